@@ -24,14 +24,14 @@ format: $(ENVIRONMENT)
 	$(BIN)/ruff format .
 
 ministack: $(ENVIRONMENT) .tools/ministack/bin/ministack
-	$(BIN)/pytest tests/ministack $(ARGS)
+	$(BIN)/pytest tests/end_to_end/ministack $(ARGS)
 
 bench: $(ENVIRONMENT) $(if $(filter Linux,$(shell uname -s)),runnable-artifact)
 	DELTAFILES_PYTHON313=$$($(UV) python find --no-project $(PYTHON313)) \
 		$(BIN)/python -m tests.bench $(ARGS)
 
 soak: $(ENVIRONMENT)
-	$(BIN)/python -m tests.proof.soak $(ARGS)
+	$(BIN)/python -m tests.integration.proof.soak $(ARGS)
 
 $(ENVIRONMENT): pyproject.toml uv.lock | $(UV)
 	$(UV) sync --locked

@@ -34,5 +34,9 @@ class Conflict(DeltaFilesError):
     """Someone else wrote first: read again and re-apply."""
 
 
+class PartlyDone(DeltaFilesError):
+    """A batch call left some of its entries undone: call again with those."""
+
+
 class TryLater(DeltaFilesError):
     """A passing fault of the platform, which says nothing about the file or the request."""

@@ -1,22 +1,19 @@
-"""What the rules need from the world. `infra` provides it; `functions.wiring` connects the two.
+"""What every layer may need from the world. Any call may raise TryLater.
 
-Any call may raise TryLater.
+`infra` provides each port, and `functions.wiring` connects the two.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Protocol, TypeVar
+from typing import Generic, Protocol, TypeVar
 
-from domain.engine.work import Dispatch
-from domain.flows.configuration import Configuration
-from domain.flows.definition import BuiltAction, Flow
 from domain.model.content import Content, Segment
-from domain.model.deltafile import DeltaFile
-from domain.model.results import Invocation, Report
 
 T = TypeVar("T")
 R = TypeVar("R")
+W_co = TypeVar("W_co", covariant=True)
+W_contra = TypeVar("W_contra", contravariant=True)
 
 
 class Clock(Protocol):
@@ -41,102 +38,29 @@ class ContentStore(Protocol):
     def delete(self, segments: Iterable[Segment]) -> None: ...
 
 
-class DeltaFileReader(Protocol):
-    """Every read is consistent."""
+@dataclass(frozen=True)
+class Dispatch(Generic[W_co]):
+    """A message on its way to a queue."""
 
-    def get(self, did: str) -> DeltaFile | None: ...
-
-    def get_many(self, dids: Iterable[str]) -> dict[str, DeltaFile]:
-        """Those that exist, by did."""
-
-
-class DeltaFileStore(DeltaFileReader, Protocol):
-    """Each write raises Conflict unless the stored version is the one that was read."""
-
-    def save(self, file: DeltaFile, child: DeltaFile | None = None) -> None:
-        """Store a new or changed file, and in the same transaction a new child."""
-
-    def delete(self, file: DeltaFile) -> None: ...
-
-    def delete_marked(self, files: Sequence[DeltaFile], parallel: Parallel) -> None:
-        """Delete files that are marked `deleting`, at less cost than one by one."""
+    work: W_co
+    """Ids and numbers only: SQS refuses some characters that a user's text may hold."""
+    group: str
+    """Work in one group cannot starve the other groups."""
+    delay_seconds: int = 0
 
 
-class ConfigurationStore(Protocol):
-    def current(self) -> Configuration:
-        """The configuration as of now. It is shared between calls: do not change it."""
-
-    def change(self, apply: Callable[[Configuration], T]) -> T:
-        """Let `apply` change a copy, and store that. After a lost race it is called again."""
-
-
-class WorkQueue(Protocol):
-    def send(self, dispatches: Sequence[Dispatch]) -> None: ...
+class Queue(Protocol[W_contra]):
+    def send(self, dispatches: Sequence[Dispatch[W_contra]]) -> None: ...
 
     def depth(self) -> int:
         """Roughly how many messages wait for a worker."""
 
 
-class RateLimiter(Protocol):
-    """A token bucket for each flow that has a rate limit."""
+class Checkpoints(Protocol):
+    """How far some unfinished work has come, such as an upload or a retention pass."""
 
-    def take(self, flow: Flow, size: int, now: datetime, *, regardless: bool = False) -> bool:
-        """`regardless` charges even an empty bucket, which goes into debt."""
+    def get(self, key: str, kind: type[T]) -> T | None:
+        """Read consistently. A checkpoint may outlast its expiry by days."""
 
-    def full_at(self, flow: Flow) -> int:
-        """When the bucket will be full again, in nanoseconds since the epoch."""
-
-
-@dataclass(frozen=True)
-class JoinGroup:
-    id: str
-    deadline: datetime
-    size: int
-
-
-@dataclass(frozen=True)
-class JoinMember:
-    did: str
-    flow: int
-
-
-class JoinGroups(Protocol):
-    def open_group(self, key: str) -> JoinGroup | None: ...
-
-    def enter(
-        self, file: DeltaFile, flow: int, *, seen: JoinGroup | None, group: JoinGroup, full: bool
-    ) -> None:
-        """Save the file and add it to `group`, provided that the open group is still `seen`."""
-
-    def close(self, key: str, group: str, now: datetime) -> list[JoinMember] | None:
-        """Admit nobody more, and give the members. None while someone else settles them."""
-
-    def forget(self, group: str, size: int) -> None: ...
-
-
-class Services(Protocol):
-    """Everything that the engine uses."""
-
-    @property
-    def clock(self) -> Clock: ...
-    @property
-    def parallel(self) -> Parallel: ...
-    @property
-    def deltafiles(self) -> DeltaFileStore: ...
-    @property
-    def configuration(self) -> ConfigurationStore: ...
-    @property
-    def content(self) -> ContentStore: ...
-    @property
-    def queue(self) -> WorkQueue: ...
-    @property
-    def rate_limiter(self) -> RateLimiter: ...
-    @property
-    def join_groups(self) -> JoinGroups: ...
-
-    def run_action(self, action: BuiltAction, invocation: Invocation) -> Report: ...
-
-    def unacknowledged_errors(self, data_source: str) -> int:
-        """How many ERROR flows of that source's files await acknowledgement. It may lag."""
-
-    def count(self, metric: str, amount: int = 1) -> None: ...
+    def put(self, key: str, value: object, *, seen: object, expires: datetime) -> None:
+        """Raises Conflict unless the stored value is `seen`, or there is none and that is None."""

@@ -57,7 +57,7 @@ def new_client(service: str, config: Config) -> Any:
     with _creating:  # a session is not thread-safe; its clients are
         made: Any = session().create_client(service, config=_CONFIG.merge(config))
         # botocore has no setting for this.
-        made._endpoint.http_session._manager.connection_pool_kw["ssl_context"] = _tls()
+        made._endpoint.http_session._manager.connection_pool_kw["ssl_context"] = tls_context()
         return made
 
 
@@ -67,7 +67,7 @@ def client(service: str) -> Any:
 
 
 @cache
-def _tls() -> SSLContext:
+def tls_context() -> SSLContext:
     """botocore's own context, but it parses the trusted certificates once.
 
     urllib3 asks for that on each new connection. It takes tens of milliseconds, and a search

@@ -7,8 +7,8 @@ from typing import TypeVar
 
 from pynamodb.attributes import VersionAttribute
 
+from domain.configuration.configuration import Configuration
 from domain.errors import Conflict, TryLater
-from domain.flows.configuration import Configuration
 from domain.ports import Clock
 from domain.retry import until_won
 from infra.documents import Bodies, Document

@@ -16,19 +16,19 @@ from pynamodb.expressions.condition import Condition
 from pynamodb.indexes import GlobalSecondaryIndex, KeysOnlyProjection
 from pynamodb.transactions import TransactWrite
 
-from domain.engine import waits
 from domain.errors import Conflict, TryLater
 from domain.model.deltafile import UNSAVED, DeltaFile, Storage
 from domain.model.shards import shard_of
 from domain.ports import Clock, Parallel
 from domain.retry import until_won
+from domain.rules import waits
 from infra import aws
 from infra.documents import Bodies, Document
 from infra.holds import DynamoHolds, HeldItem
-from infra.tables import aws_errors, transaction
+from infra.tables import aws_errors, transaction, until_processed
 
 # Past this, one S3 request is cheaper than the write units.
-_SPILL_ABOVE = 32 * 1024
+SPILL_ABOVE = 32 * 1024
 _BATCH_GET = 100
 
 
@@ -61,7 +61,7 @@ def due_key(at: datetime, *, only_overdue: bool) -> int:
 
 class DynamoDeltaFileStore:
     def __init__(self, spill_bucket: str, shards: int, holds: DynamoHolds, clock: Clock) -> None:
-        self._bodies = Bodies(spill_bucket, _SPILL_ABOVE)
+        self._bodies = Bodies(spill_bucket, SPILL_ABOVE)
         self._shards = shards
         self._holds = holds
         self._clock = clock
@@ -170,18 +170,9 @@ class DynamoDeltaFileStore:
         # PynamoDB's own batch_get asks again for unprocessed keys with no pause and no end.
         table = DeltaFileItem._get_connection().table_name
         wanted = {table: {"Keys": [{"did": {"S": did}} for did in dids], "ConsistentRead": True}}
-        images: list[dict[str, Any]] = []
-
-        def read_the_rest() -> None:
-            nonlocal wanted
-            with aws_errors():
-                reply = aws.client("dynamodb").batch_get_item(RequestItems=wanted)
-            images.extend(reply["Responses"].get(table, []))
-            if wanted := reply.get("UnprocessedKeys", {}):
-                raise Conflict
-
-        until_won(self._clock, read_the_rest)
-        return images
+        call = aws.client("dynamodb").batch_get_item
+        replies = until_processed(self._clock, call, wanted, "UnprocessedKeys")
+        return [image for reply in replies for image in reply["Responses"].get(table, [])]
 
 
 def _same_file(file: DeltaFile) -> Condition | None:

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from domain.errors import Conflict, TryLater
-from domain.tick.ports import DueFile
+from domain.services.tick.ports import DueFile
 from infra.deltafiles import DeltaFileItem, due_key
 from infra.tables import aws_errors
 

@@ -4,7 +4,7 @@ import socket
 import ssl
 import time
 from contextlib import closing, suppress
-from functools import cache
+from functools import cached_property
 from http.client import HTTPException
 
 from urllib3.connection import HTTPConnection, HTTPSConnection
@@ -47,8 +47,8 @@ class HttpSender:
         *others, last = self._addresses(peer)[:_ADDRESSES_TRIED]
         for address in others:
             with suppress(ConnectTimeoutError):  # a refused connection is one of these too
-                return _open(request, url, address, _port(peer))
-        return _open(request, url, last, _port(peer))
+                return self._open(request, url, address, _port(peer))
+        return self._open(request, url, last, _port(peer))
 
     def _addresses(self, url: Url, flags: int = 0) -> list[str]:
         """Resolved once and then connected to by number, so a name cannot change in between."""
@@ -59,23 +59,26 @@ class HttpSender:
                 raise Refused(f"Egress to {url.host} is not allowed: {address} is a {kind} address")
         return addresses
 
+    def _open(self, request: HttpRequest, url: Url, address: str, port: int) -> HTTPConnection:
+        timeout = request.connect_seconds
+        connection = HTTPConnection(address, port, timeout=timeout)
+        if url.scheme == "https":
+            connection = HTTPSConnection(
+                address, port, timeout=timeout, ssl_context=self._tls, server_hostname=_host(url)
+            )
+            if request.proxy_url:
+                connection.set_tunnel(str(url.host), _port(url), _proxy_headers(request))
+        try:
+            connection.connect()
+        except BaseException:
+            connection.close()
+            raise
+        connection.timeout = request.read_seconds
+        return connection
 
-def _open(request: HttpRequest, url: Url, address: str, port: int) -> HTTPConnection:
-    timeout = request.connect_seconds
-    connection = HTTPConnection(address, port, timeout=timeout)
-    if url.scheme == "https":
-        connection = HTTPSConnection(
-            address, port, timeout=timeout, ssl_context=_tls(), server_hostname=_host(url)
-        )
-        if request.proxy_url:
-            connection.set_tunnel(str(url.host), _port(url), _proxy_headers(request))
-    try:
-        connection.connect()
-    except BaseException:
-        connection.close()
-        raise
-    connection.timeout = request.read_seconds
-    return connection
+    @cached_property
+    def _tls(self) -> ssl.SSLContext:
+        return ssl.create_default_context()
 
 
 def _exchange(connection: HTTPConnection, request: HttpRequest, url: Url) -> HttpReply:
@@ -126,8 +129,3 @@ def _host(url: Url) -> str:
 
 def _port(url: Url) -> int:
     return url.port or (443 if url.scheme == "https" else 80)
-
-
-@cache
-def _tls() -> ssl.SSLContext:
-    return ssl.create_default_context()

@@ -16,13 +16,13 @@ from pynamodb.attributes import (
     UTCDateTimeAttribute,
 )
 
-from domain.engine import waits
-from domain.engine.waits import Hold
 from domain.errors import Conflict
 from domain.model.deltafile import DeltaFile
 from domain.model.shards import shard_of
 from domain.ports import Clock
-from domain.tick.ports import Held, HoldList
+from domain.rules import waits
+from domain.rules.waits import Hold
+from domain.services.tick.ports import Held, HoldList
 from infra.tables import StateItem, aws_errors, digest
 
 _DIRECTORY = "holds"

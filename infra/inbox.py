@@ -9,7 +9,7 @@ from botocore.config import Config
 from domain.errors import Conflict
 from domain.model.content import Segment
 from domain.ports import Parallel
-from domain.uploads.ports import Dropped
+from domain.services.uploads.ports import Dropped
 from infra import aws
 from infra.content import object_key
 from infra.multipart import while_unchanged

@@ -23,11 +23,11 @@ from pynamodb.attributes import (
 )
 from pynamodb.transactions import TransactWrite
 
-from domain.bulk.jobs import Chunk, Job, JobState
-from domain.bulk.requests import Request
 from domain.errors import Conflict, NotFound, TooLarge, TryLater
 from domain.model.deltafile import UNSAVED, Storage
 from domain.ports import Clock
+from domain.services.jobs.job import Chunk, Job, JobState
+from domain.services.jobs.requests import Request
 from infra.documents import Bodies, Document
 from infra.tables import StateItem, aws_errors, transaction
 

@@ -10,9 +10,10 @@ from pynamodb.attributes import (
 )
 from pynamodb.transactions import TransactWrite
 
+from domain.engine.ports import JoinGroup, JoinMember
 from domain.errors import Conflict
 from domain.model.deltafile import DeltaFile
-from domain.ports import Clock, JoinGroup, JoinMember, Parallel
+from domain.ports import Clock, Parallel
 from domain.retry import until_won
 from infra.deltafiles import DynamoDeltaFileStore
 from infra.tables import StateItem, aws_errors, digest

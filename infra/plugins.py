@@ -7,9 +7,9 @@ from typing import Any
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, ReadTimeoutError
 
+from domain.configuration.plugins import PluginState
 from domain.errors import TryLater
-from domain.plugins.plugin import PluginState
-from domain.plugins.ports import FunctionFailed, FunctionStatus
+from domain.services.plugins.ports import FunctionFailed, FunctionStatus
 from infra import aws
 
 _TIMED_OUT = "Plugin timed out"

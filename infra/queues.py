@@ -1,30 +1,18 @@
 """Sends work to SQS."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any
 from urllib.parse import quote
 
 import msgspec
 
-from domain.errors import Conflict
-from domain.ports import Clock, Parallel
-from domain.retry import until_won
+from domain.ports import Clock, Dispatch, Parallel
+from domain.retry import until_done
 from infra import aws
 from infra.tables import aws_errors
 
 _BATCH = 10
 _GROUP_CHARACTERS = 128
-
-
-class Sendable(Protocol):
-    @property
-    def work(self) -> object:
-        """Ids and numbers only: SQS refuses some characters that a user's text may hold."""
-
-    @property
-    def group(self) -> str: ...
-    @property
-    def delay_seconds(self) -> int: ...
 
 
 class SqsQueue:
@@ -33,7 +21,7 @@ class SqsQueue:
         self._clock = clock
         self._parallel = parallel
 
-    def send(self, dispatches: Sequence[Sendable]) -> None:
+    def send(self, dispatches: Sequence[Dispatch[object]]) -> None:
         entries = [
             {
                 "Id": str(number),
@@ -44,7 +32,7 @@ class SqsQueue:
             for number, dispatch in enumerate(dispatches)
         ]
         batches = [entries[start : start + _BATCH] for start in range(0, len(entries), _BATCH)]
-        self._parallel(self._send_batch, batches)
+        self._parallel(lambda batch: until_done(self._clock, batch, self._send_batch), batches)
 
     @aws_errors()
     def depth(self) -> int:
@@ -59,14 +47,9 @@ class SqsQueue:
             QueueUrl=self._url, ReceiptHandle=receipt, VisibilityTimeout=seconds
         )
 
-    def _send_batch(self, entries: list[dict[str, Any]]) -> None:
-        @aws_errors()
-        def send_the_rest() -> None:
-            reply = aws.client("sqs").send_message_batch(QueueUrl=self._url, Entries=entries)
-            # Entries can fail under HTTP 200.
-            failed = {entry["Id"] for entry in reply.get("Failed", [])}
-            entries[:] = [entry for entry in entries if entry["Id"] in failed]
-            if entries:
-                raise Conflict
-
-        until_won(self._clock, send_the_rest)
+    @aws_errors()
+    def _send_batch(self, entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        """Gives the entries that failed, which they can under HTTP 200."""
+        reply = aws.client("sqs").send_message_batch(QueueUrl=self._url, Entries=entries)
+        failed = {entry["Id"] for entry in reply.get("Failed", [])}
+        return [entry for entry in entries if entry["Id"] in failed]

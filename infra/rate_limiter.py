@@ -5,9 +5,9 @@ from datetime import datetime
 
 from pynamodb.attributes import NumberAttribute
 
+from domain.configuration.flows import Flow
 from domain.errors import Conflict
-from domain.flows import rate_limits
-from domain.flows.definition import Flow
+from domain.rules import rate_limits
 from infra.tables import StateItem, aws_errors, digest
 
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from domain.ports import Clock, Parallel
-from domain.retention.ports import Loan, StoredObject
+from domain.services.retention.ports import Loan, StoredObject
 from infra import aws
 from infra.search.items import write_all
 from infra.tables import StateItem, aws_errors

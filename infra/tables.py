@@ -1,6 +1,6 @@
 """What the PynamoDB models share."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from hashlib import blake2b
 from typing import Any, ClassVar
@@ -14,6 +14,8 @@ from pynamodb.models import Model
 from pynamodb.transactions import TransactWrite
 
 from domain.errors import Conflict, TryLater
+from domain.ports import Clock
+from domain.retry import until_done
 from infra import aws
 from infra.settings import settings
 
@@ -86,3 +88,18 @@ def error_code(error: ClientError) -> str:
 def digest(value: Any) -> str:
     """A key of fixed length for something that a user named."""
     return blake2b(msgspec.json.encode(value), digest_size=16).hexdigest()
+
+
+def until_processed(
+    clock: Clock, call: Callable[..., dict[str, Any]], request: dict[str, Any], left: str
+) -> list[dict[str, Any]]:
+    """The replies of a batch call, made again for what each leaves under the key `left`."""
+    replies: list[dict[str, Any]] = []
+
+    @aws_errors()
+    def send(items: dict[str, Any]) -> Any:
+        replies.append(call(RequestItems=items))
+        return replies[-1].get(left)
+
+    until_done(clock, request, send)
+    return replies

@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Iterator
 from io import BufferedReader
 
-from domain.actions.inputs import combined
 from domain.actions.ports import Tools
 from domain.actions.streams import ContentReader
 from domain.errors import TooLarge
 from domain.model.content import Content, Segment
-from domain.model.results import Invocation, LogMessage, LogSeverity
+from domain.model.results import Invocation, LogMessage, LogSeverity, combined
 
 DOCUMENT_BYTES = 16 * 1024 * 1024
 """The most that an action holds in memory as one piece."""

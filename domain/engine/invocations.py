@@ -2,10 +2,11 @@
 
 from msgspec.structs import replace
 
+from domain.configuration.flows import BuiltAction
+from domain.configuration.variables import scrub
+from domain.engine.ports import Services
 from domain.errors import Refused
 from domain.expressions.templates import render
-from domain.flows.definition import BuiltAction
-from domain.flows.variables import scrub
 from domain.model.deltafile import DeltaFile
 from domain.model.flow import DeltaFileFlow
 from domain.model.results import (
@@ -17,7 +18,6 @@ from domain.model.results import (
     Report,
     Split,
 )
-from domain.ports import Services
 
 
 def invoke(services: Services, file: DeltaFile, flow: DeltaFileFlow, action: BuiltAction) -> Report:

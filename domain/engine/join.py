@@ -6,32 +6,30 @@ stay JOINING, and so stay due, until the last pass, which lets any of them take 
 
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import datetime
+from functools import partial
 
 import msgspec
 
 from domain import limits
-from domain.engine.progress import advance
+from domain.configuration.configuration import Configuration
+from domain.configuration.flows import max_age
+from domain.configuration.plans import JoinConfiguration
+from domain.engine.ports import JoinGroup, Services
 from domain.engine.updates import create_child, load, update
-from domain.engine.work import Dispatch, RunAction
+from domain.engine.work import RunAction, Work
 from domain.errors import NotFound
-from domain.flows.configuration import Configuration
-from domain.flows.definition import max_age
-from domain.flows.plans import JoinConfiguration
-from domain.model.action import ActionState, ActionType
+from domain.model.action import ActionState
 from domain.model.deltafile import DeltaFile
-from domain.model.flow import Contribution, DeltaFileFlow, DeltaFileFlowState, JoinTicket
-from domain.ports import JoinGroup, Services
+from domain.model.flow import DeltaFileFlow, JoinTicket
+from domain.ports import Dispatch
 from domain.retry import until_won
-
-_Parent = tuple[DeltaFile, DeltaFileFlow]
-
-_TAKE_OVER_AFTER = timedelta(minutes=1)
+from domain.rules.join import Parent, claim, fail_join, finish_join, joined_child
 
 
 def enter(
     services: Services, file: DeltaFile, work: RunAction, join: JoinConfiguration
-) -> list[Dispatch]:
+) -> list[Dispatch[Work]]:
     unread = [file]
 
     def attempt() -> JoinTicket | None:
@@ -73,57 +71,36 @@ def settle(services: Services, ticket: JoinTicket, configuration: Configuration)
     parents = _holding([(file, file.flows[n]) for file, n in listed if n < len(file.flows)], ticket)
     child_made = any(ticket.group in file.child_dids for file in files.values())
     begun = child_made or any(flow.making_children for _, flow in parents)
-    now = services.clock.now()
-
-    def fail(file: DeltaFile, flow: DeltaFileFlow) -> None:
-        count = f"{len(parents)} of {ticket.min_num}"
-        if not flow.making_children:
-            flow.error(
-                "Failed join", f"Join incomplete: Timed out after receiving {count} files", now
-            )
-            file.modified = now
-
-    def claim(file: DeltaFile, flow: DeltaFileFlow) -> None:
-        assert flow.join
-        if not flow.join.claimed:
-            # The parent that filled the group may be finished first, long before the deadline.
-            flow.join.claimed, flow.join.due = True, min(flow.join.due, now + _TAKE_OVER_AFTER)
-
-    def finish(file: DeltaFile, flow: DeltaFileFlow) -> None:
-        flow.actions[-1].move(ActionState.JOINED, now)
-        flow.move(DeltaFileFlowState.COMPLETE, now)
-        flow.join, flow.next_actions, file.modified = None, [], now
-        if ticket.group not in file.child_dids:
-            file.child_dids.append(ticket.group)
 
     if not begun and len(parents) < (ticket.min_num or 1):
+        fail = partial(fail_join, received=len(parents))
         if _holding(_change_each(services, parents, ticket, fail), ticket):
             return  # another worker has claimed some, and a takeover from it needs the members
     else:
         claimed = _holding(_change_each(services, parents, ticket, claim), ticket)
         if claimed and not child_made:
-            child = _child(ticket.group, claimed, configuration, now)
+            child = joined_child(ticket.group, claimed, configuration, services.clock.now())
             services.queue.send(create_child(services, child))
-        _change_each(services, claimed, ticket, finish)
+        _change_each(services, claimed, ticket, finish_join)
     services.join_groups.forget(ticket.group, len(members))
 
 
-def _holding(parents: list[_Parent], ticket: JoinTicket) -> list[_Parent]:
+def _holding(parents: list[Parent], ticket: JoinTicket) -> list[Parent]:
     """A parent that was cancelled or terminated has given up its ticket."""
     return [(file, flow) for file, flow in parents if flow.join and flow.join.group == ticket.group]
 
 
 def _change_each(
     services: Services,
-    parents: list[_Parent],
+    parents: list[Parent],
     ticket: JoinTicket,
-    apply: Callable[[DeltaFile, DeltaFileFlow], None],
-) -> list[_Parent]:
+    apply: Callable[[DeltaFile, DeltaFileFlow, datetime], None],
+) -> list[Parent]:
     """Change each parent that still holds its ticket. A file can be in a group more than once."""
 
     def change_flows(file: DeltaFile) -> None:
         for _, flow in _holding([(file, flow) for flow in file.flows], ticket):
-            apply(file, flow)
+            apply(file, flow, services.clock.now())
 
     def change(file: DeltaFile) -> DeltaFile | None:
         with suppress(NotFound):
@@ -133,38 +110,3 @@ def _change_each(
     distinct = {file.did: file for file, _ in parents}
     changed = dict(zip(distinct, services.parallel(change, distinct.values()), strict=True))
     return [(new, new.flows[flow.number]) for old, flow in parents if (new := changed[old.did])]
-
-
-def _child(
-    did: str,
-    parents: list[_Parent],
-    configuration: Configuration,
-    now: datetime,
-) -> DeltaFile:
-    _, last = parents[-1]
-    flow = DeltaFileFlow(
-        name=last.name,
-        type=last.type,
-        created=now,
-        modified=now,
-        depth=max(flow.depth for _, flow in parents),
-        next_actions=list(last.next_actions or []),
-        test_mode_reason=last.test_mode_reason,
-        join_action=last.actions[-1].name,
-        contributions=[
-            Contribution(did=file.did, content=file.content(flow), metadata=file.metadata(flow))
-            for file, flow in parents
-        ],
-    )
-    flow.add_action(last.actions[-1].name, ActionType.TRANSFORM, ActionState.QUEUED, now)
-    child = DeltaFile(
-        did=did,
-        name=f"joined:{flow.name}",
-        data_source=f"joined:{flow.name}",
-        created=now,
-        modified=now,
-        flows=[flow],
-        parent_dids=list(dict.fromkeys(file.did for file, _ in parents)),
-    )
-    advance(child, flow, configuration, now, running_inside=True)
-    return child

@@ -1,27 +1,20 @@
 """Does whatever has become possible or due for one DeltaFile."""
 
-from datetime import datetime
-
+from domain.configuration.configuration import Configuration
 from domain.engine import join, split
-from domain.engine.progress import advance, stop_with_error
+from domain.engine.ports import Services
 from domain.engine.updates import update
-from domain.engine.waits import Hold, HoldKind, hold_of, overdue_at
-from domain.engine.work import Dispatch
-from domain.flows.admission import Verdict, admit
-from domain.flows.configuration import Configuration
-from domain.model.action import ActionState
+from domain.engine.work import Work
 from domain.model.deltafile import DeltaFile
-from domain.model.flow import DeltaFileFlow
-from domain.operations.resume import resume
-from domain.policies.auto_resume import next_auto_resume
-from domain.ports import Services
+from domain.ports import Dispatch
+from domain.rules.wake import wake
 
 
 def revisit(
     services: Services, file: DeltaFile, configuration: Configuration
-) -> tuple[DeltaFile, list[Dispatch]]:
+) -> tuple[DeltaFile, list[Dispatch[Work]]]:
     now = services.clock.now()
-    woken = update(services, file, lambda file: _wake(file, configuration, now))
+    woken = update(services, file, lambda file: wake(file, configuration, now))
     file = woken.file
     for ticket in [flow.join for flow in file.flows if flow.join and flow.join.due <= now]:
         join.settle(services, ticket, configuration)
@@ -30,31 +23,6 @@ def revisit(
     if file.awaited and file.terminal:
         _report(services, file)
     return file, woken.work
-
-
-def give_up(file: DeltaFile, configuration: Configuration, context: str, now: datetime) -> None:
-    """Turn the waits that a revisit keeps failing to end into errors that can be resumed."""
-    for flow in file.flows:
-        hold = hold_of(flow)
-        if flow.finished:
-            if flow.unacknowledged_error and (flow.actions[-1].next_auto_resume or now) <= now:
-                flow.actions[-1].drop_auto_resume()
-        elif (hold and releasable(hold, configuration)) or (
-            flow.join and flow.join.due <= now and not flow.join.claimed
-        ):
-            stop_with_error(flow, "STALLED", "Flow could not go on", context, now)
-            file.modified = now
-    file.last_try = False
-
-
-def releasable(hold: Hold, configuration: Configuration) -> bool:
-    """Whether a revisit would move the files on this list."""
-    definition = configuration.find(hold.flow_type, hold.flow_name)
-    if hold.kind is HoldKind.ANNOTATIONS:
-        expected = definition.expected_annotations if definition else []
-        return tuple(expected) != hold.expected_annotations
-    # The data of a removed flow moves too: into an error.
-    return definition is None or admit(definition).verdict is Verdict.PROCESS
 
 
 def _report(services: Services, child: DeltaFile) -> None:
@@ -67,29 +35,3 @@ def _report(services: Services, child: DeltaFile) -> None:
             file.awaited = False
 
     update(services, child, done)
-
-
-def _wake(file: DeltaFile, configuration: Configuration, now: datetime) -> None:
-    for flow in list(file.flows):
-        hold = hold_of(flow)
-        if hold and releasable(hold, configuration):
-            _release(file, flow, hold, configuration, now)
-        elif (overdue := overdue_at(flow.pending_action)) and overdue <= now:
-            flow.actions[-1].requeues += 1
-            flow.actions[-1].move(ActionState.QUEUED, now)
-            file.requeue_count += 1
-            flow.modified = file.modified = now
-    if (scheduled := next_auto_resume(file)) and scheduled <= now:
-        resume(file, [], configuration, now)
-
-
-def _release(
-    file: DeltaFile, flow: DeltaFileFlow, hold: Hold, configuration: Configuration, now: datetime
-) -> None:
-    if hold.kind is HoldKind.ANNOTATIONS:
-        sink = configuration.find(flow.type, flow.name)
-        file.expect_annotations(flow, sink.expected_annotations if sink else [], now)
-        file.modified = now
-    else:
-        file.requeue_count += 1
-        advance(file, flow, configuration, now)

@@ -1,21 +1,18 @@
 """Makes the children that a split has promised, and watches them until they are terminal."""
 
 from contextlib import suppress
-from datetime import datetime
 
-from domain.engine.outcomes import complete, kept_messages
-from domain.engine.progress import advance
+from domain.configuration.configuration import Configuration
+from domain.engine.ports import Services
 from domain.engine.updates import create, update
-from domain.engine.work import Dispatch, RunAction, queued_work
+from domain.engine.work import RunAction, Work, queued_work
 from domain.errors import NotFound
-from domain.flows.configuration import Configuration
-from domain.model.action import ActionState, ActionType
 from domain.model.deltafile import ChildWatch, DeltaFile
-from domain.model.flow import REPLAY_ACTION, DeltaFileFlow, DeltaFileFlowState
 from domain.model.results import Child
-from domain.ports import Services
+from domain.ports import Dispatch
+from domain.rules.split import finish_split, split_child
 
-_CHUNK = 100
+CHUNK = 100
 
 
 def make_children(
@@ -26,83 +23,36 @@ def make_children(
     dids = parent.promised_dids(flow)
     promised = list(zip(dids, flow.split, strict=True))
 
-    def make(promise: tuple[str, Child]) -> list[Dispatch]:
-        child = _child(parent, flow, *promise, configuration, services.clock.now())
+    def make(promise: tuple[str, Child]) -> list[Dispatch[Work]]:
+        child = split_child(parent, flow, *promise, configuration, services.clock.now())
         return queued_work(child) if create(services, child) else []
 
-    for start in range(_last_chunk_begun(services, dids), len(promised), _CHUNK):
-        made = services.parallel(make, promised[start : start + _CHUNK])
+    for start in range(_last_chunk_begun(services, dids), len(promised), CHUNK):
+        made = services.parallel(make, promised[start : start + CHUNK])
         services.queue.send([dispatch for each in made for dispatch in each])
 
     def finish(file: DeltaFile) -> None:
         if flow := work.flow_in(file):
-            now = file.modified = services.clock.now()
-            flow.actions[-1].move(ActionState.SPLIT, now)
-            flow.move(DeltaFileFlowState.COMPLETE, now)
-            flow.split, flow.next_actions = [], []
-            settled = file.child_watch.settled if file.child_watch else len(file.child_dids)
-            file.child_watch = ChildWatch(settled=settled, due=now)
-            file.child_dids += dids
+            finish_split(file, flow, services.clock.now())
 
     update(services, parent, finish)
 
 
-def perhaps_unsent(services: Services, parent: DeltaFile) -> list[Dispatch]:
+def perhaps_unsent(services: Services, parent: DeltaFile) -> list[Dispatch[Work]]:
     """The work of the children that a maker had in hand when it died."""
     in_hand = []
     for dids in map(parent.promised_dids, parent.flows):
         start = _last_chunk_begun(services, dids)
-        in_hand += dids[start : start + _CHUNK]
+        in_hand += dids[start : start + CHUNK]
     children = services.deltafiles.get_many(in_hand).values()
     return [dispatch for child in children for dispatch in queued_work(child)]
 
 
 def _last_chunk_begun(services: Services, dids: list[str]) -> int:
     """Chunks are made and sent in order, so a split that outlasts one worker goes on from here."""
-    starts = range(_CHUNK, len(dids), _CHUNK)
+    starts = range(CHUNK, len(dids), CHUNK)
     begun = services.deltafiles.get_many(dids[start] for start in starts)
     return max((start for start in starts if dids[start] in begun), default=0)
-
-
-def _child(
-    parent: DeltaFile,
-    origin: DeltaFileFlow,
-    did: str,
-    result: Child,
-    configuration: Configuration,
-    now: datetime,
-) -> DeltaFile:
-    flow = DeltaFileFlow(
-        name=origin.name,
-        type=origin.type,
-        created=now,
-        modified=now,
-        depth=origin.depth,
-        next_actions=list(origin.next_actions or []),
-        test_mode_reason=origin.test_mode_reason,
-    )
-    for action in origin.actions:
-        ran = action.state in (ActionState.COMPLETE, ActionState.INHERITED)
-        if ran and action.name != REPLAY_ACTION:
-            flow.add_action(action.name, action.type, ActionState.INHERITED, now)
-    splitter = flow.add_action(
-        origin.actions[-1].name, ActionType.TRANSFORM, ActionState.COMPLETE, now
-    )
-    complete(splitter, result, now)
-    child = DeltaFile(
-        did=did,
-        name=result.name,
-        data_source=parent.data_source,
-        created=now,
-        modified=now,
-        flows=[flow],
-        parent_dids=[parent.did],
-        ingress_bytes=parent.ingress_bytes,
-        annotations=result.annotations,
-        messages=kept_messages(result.messages),
-    )
-    advance(child, flow, configuration, now, running_inside=True)
-    return child
 
 
 def watch_children(services: Services, parent: DeltaFile) -> None:
@@ -114,7 +64,7 @@ def watch_children(services: Services, parent: DeltaFile) -> None:
         return
     settled, total = parent.child_watch.settled, len(parent.child_dids)
     while settled < total:
-        chunk = parent.child_dids[settled : settled + _CHUNK]
+        chunk = parent.child_dids[settled : settled + CHUNK]
         children = services.deltafiles.get_many(chunk)
         waiting = (n for n, did in enumerate(chunk) if _will_report(services, children.get(did)))
         passed = next(waiting, len(chunk))

@@ -7,10 +7,11 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from domain.engine.work import Dispatch, queued_work
+from domain.engine.ports import Services
+from domain.engine.work import Work, queued_work
 from domain.errors import Conflict, NotFound, TryLater
 from domain.model.deltafile import DeltaFile
-from domain.ports import Services
+from domain.ports import Dispatch
 from domain.retry import until_won
 
 T = TypeVar("T")
@@ -20,7 +21,7 @@ T = TypeVar("T")
 class Updated(Generic[T]):
     file: DeltaFile
     result: T
-    work: list[Dispatch]
+    work: list[Dispatch[Work]]
     """Newly queued, and not sent yet."""
 
 
@@ -71,18 +72,18 @@ def create(services: Services, file: DeltaFile) -> bool:
     return until_won(services.clock, attempt)
 
 
-def create_child(services: Services, child: DeltaFile) -> list[Dispatch]:
+def create_child(services: Services, child: DeltaFile) -> list[Dispatch[Work]]:
     """Store it unless it exists, and give its work, which an earlier maker may not have sent."""
     stored = child if create(services, child) else services.deltafiles.get(child.did)
     return queued_work(stored) if stored else []
 
 
-def send(services: Services, work: Sequence[Dispatch]) -> None:
+def send(services: Services, work: Sequence[Dispatch[Work]]) -> None:
     """Send work for a caller who cannot retry. It is stored, so the tick requeues what is lost."""
     with suppress(TryLater):
         services.queue.send(work)
 
 
-def _queued_at(file: DeltaFile) -> dict[Dispatch, object]:
+def _queued_at(file: DeltaFile) -> dict[Dispatch[Work], object]:
     queued = [flow.actions[-1].queued for flow in file.flows if flow.queued]
     return dict(zip(queued_work(file), queued, strict=True))

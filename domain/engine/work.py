@@ -1,9 +1,8 @@
 """The messages on the actions queue. Each only points at a record, so a repeat is harmless."""
 
-from dataclasses import dataclass
-
 from domain.model.deltafile import DeltaFile
 from domain.model.flow import DeltaFileFlow
+from domain.ports import Dispatch
 from domain.values import FrozenValue
 
 
@@ -32,15 +31,7 @@ class Revisit(FrozenValue, kw_only=True, frozen=True, tag=True):
 Work = RunAction | Revisit
 
 
-@dataclass(frozen=True)
-class Dispatch:
-    work: Work
-    group: str
-    """Work in one group cannot starve the other groups."""
-    delay_seconds: int = 0
-
-
-def queued_work(file: DeltaFile) -> list[Dispatch]:
+def queued_work(file: DeltaFile) -> list[Dispatch[Work]]:
     return [
         Dispatch(RunAction(did=file.did, flow=flow.number, action=len(flow.actions) - 1), flow.name)
         for flow in file.flows

@@ -6,21 +6,23 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
+from domain.configuration.configuration import Configuration
 from domain.engine import join, split
 from domain.engine.invocations import invoke
-from domain.engine.outcomes import record
-from domain.engine.progress import advance, can_run
-from domain.engine.revisit import give_up, revisit
+from domain.engine.ports import Services
+from domain.engine.revisit import revisit
 from domain.engine.updates import Updated, load, update
-from domain.engine.waits import egress_bytes
-from domain.engine.work import Dispatch, Revisit, RunAction, Work, queued_work
+from domain.engine.work import Revisit, RunAction, Work, queued_work
 from domain.errors import NotFound, TryLater
-from domain.flows.configuration import Configuration
 from domain.model.action import ActionState
 from domain.model.deltafile import DeltaFile
 from domain.model.flow import DeltaFileFlow
 from domain.model.results import Errored, Report
-from domain.ports import Services
+from domain.ports import Dispatch
+from domain.rules.advance import advance, can_run
+from domain.rules.record import record
+from domain.rules.waits import egress_bytes
+from domain.rules.wake import give_up
 
 _MOST_PUT_OFF = 20
 _FRESH_FOR = timedelta(milliseconds=250)
@@ -80,11 +82,11 @@ def _revisit_alone(services: Services, file: DeltaFile) -> None:
         update(services, load(services, file.did), lambda file: setattr(file, "last_try", False))
 
 
-def _is_same(dispatch: Dispatch, work: Work) -> bool:
+def _is_same(dispatch: Dispatch[Work], work: Work) -> bool:
     return isinstance(work, RunAction) and dispatch.work == replace(work, put_off=0)
 
 
-def _is_next(dispatch: Dispatch, work: Work) -> bool:
+def _is_next(dispatch: Dispatch[Work], work: Work) -> bool:
     return dispatch.work.did == work.did and not dispatch.delay_seconds
 
 
@@ -96,7 +98,7 @@ class _Turn:
         self._file = file
         self._routed_by: tuple[Configuration, datetime] | None = None
 
-    def do(self, work: Work) -> list[Dispatch]:
+    def do(self, work: Work) -> list[Dispatch[Work]]:
         # The read that routed a result also admits the next action, unless the write was slow.
         routed_by, self._routed_by = self._routed_by, None
         if routed_by and self._services.clock.now() - routed_by[1] < _FRESH_FOR:
@@ -123,7 +125,7 @@ class _Turn:
 
     def finish(
         self, work: RunAction, report: Report, start: datetime | None = None
-    ) -> list[Dispatch]:
+    ) -> list[Dispatch[Work]]:
         services = self._services
         now = services.clock.now()
         configuration = services.configuration.current()
@@ -142,7 +144,7 @@ class _Turn:
             split.make_children(services, self._file, work, configuration)
         return following
 
-    def _run(self, work: RunAction, configuration: Configuration) -> list[Dispatch]:
+    def _run(self, work: RunAction, configuration: Configuration) -> list[Dispatch[Work]]:
         services, file = self._services, self._file
         flow = work.flow_in(file)
         if flow is None:

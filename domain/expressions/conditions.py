@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from domain.errors import Refused
-from domain.expressions.checking import checked
+from domain.expressions.checks import checked
 from domain.expressions.evaluation import evaluate, truth
 from domain.expressions.members import Facts
 from domain.model.content import Content

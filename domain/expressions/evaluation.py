@@ -8,7 +8,7 @@ from typing import Any
 from domain import patterns
 from domain.errors import Refused, TooLarge
 from domain.expressions import members
-from domain.expressions.checking import checked
+from domain.expressions.checks import checked
 from domain.expressions.members import KINDS, Dispatch, Entry, Facts
 from domain.expressions.syntax import Node, bare_name
 

@@ -5,12 +5,11 @@ from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
 from typing import Any
 
-from domain.actions.inputs import combined
 from domain.errors import Refused
 from domain.expressions import members
-from domain.expressions.checking import checked
+from domain.expressions.checks import checked
 from domain.expressions.evaluation import evaluate
-from domain.model.results import Invocation
+from domain.model.results import Invocation, combined
 
 _INSIDE = re.compile(r"""'[^']*'|"[^"]*"|[{}]""")
 

@@ -77,11 +77,6 @@ class Action(Value, kw_only=True):
         if state is ActionState.QUEUED:
             self.queued = now
 
-    def error(self, cause: str, context: str | None, now: datetime) -> None:
-        self.move(ActionState.ERROR, now)
-        self.error_cause = cause[:CAUSE_CHARACTERS]
-        self.error_context = context and context[:CAUSE_CHARACTERS]
-
     def filter(self, cause: str, context: str | None, now: datetime) -> None:
         self.move(ActionState.FILTERED, now)
         self.filtered_cause = cause[:CAUSE_CHARACTERS]

@@ -169,12 +169,6 @@ class DeltaFileFlow(Value, kw_only=True):
         self.move(DeltaFileFlowState.PAUSED, now)
         self.paused_reason = reason
 
-    def error(self, cause: str, context: str | None, now: datetime) -> None:
-        """End the last action, and so the flow, in an error."""
-        self.actions[-1].error(cause, context, now)
-        self.join = None
-        self.move(DeltaFileFlowState.ERROR, now)
-
     def filter(self, cause: str, context: str | None, now: datetime) -> None:
         self.actions[-1].filter(cause, context, now)
         self.move(DeltaFileFlowState.FILTERED, now)

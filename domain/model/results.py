@@ -88,3 +88,11 @@ Result = Transformed | Split | Egressed | Filtered | Errored
 class Report(Value, kw_only=True):
     result: Result
     messages: list[LogMessage] = []
+
+
+def combined(invocation: Invocation) -> ActionInput:
+    """For a join, the parents' content in order and their metadata merged: the later wins."""
+    return ActionInput(
+        content=[content for each in invocation.inputs for content in each.content],
+        metadata={key: value for each in invocation.inputs for key, value in each.metadata.items()},
+    )

@@ -3,16 +3,10 @@
 from datetime import datetime
 from enum import StrEnum
 
-from domain.values import FrozenValue, Value
+from domain.configuration.configuration import Generation
+from domain.values import Value
 
 MOST_SHARDS = 64
-
-
-class Generation(FrozenValue, kw_only=True, frozen=True):
-    """One whole copy of the index. Its shard count never changes."""
-
-    number: int
-    shards: int
 
 
 class RebuildState(StrEnum):

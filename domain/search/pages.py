@@ -20,7 +20,7 @@ from domain.search.terms import Plan
 from domain.search.walk import Walk
 
 DEFAULT_LIMIT = 50
-_AT_ONCE = 500
+RECORDS_AT_ONCE = 500
 
 _TIMES = ("modified", "created")
 _NUMBERS = {
@@ -133,10 +133,12 @@ class Page:
         """No lane has this order, so every match is read. A cursor carries the leaders so far."""
         start, reading = self._start, self._reading
         time = self._filter.narrower_time
-        walk = Walk.narrowest(reading, self._filter, time, after=start.walked, wanted=_AT_ONCE)
+        walk = Walk.narrowest(
+            reading, self._filter, time, after=start.walked, wanted=RECORDS_AT_ONCE
+        )
         self._plan = walk.plan
         keys: list[Key] = []
-        while some := list(islice(walk, _AT_ONCE)):
+        while some := list(islice(walk, RECORDS_AT_ONCE)):
             values = {each.did: self._order.value(each.facts) for each in some if each.matches}
             known = {did: value for did, value in values.items() if value is not None}
             keys += [(value, did) for did, value in known.items()]
@@ -170,7 +172,7 @@ class Page:
         taken: set[str] = set()
         while len(self.files) < self._limit:
             wanted = self._skip + self._limit - len(self.files)
-            if not (some := list(islice(entries, min(wanted, _AT_ONCE)))):
+            if not (some := list(islice(entries, min(wanted, RECORDS_AT_ONCE)))):
                 break
             skipped = {entry.key[1] for entry in some[: self._skip] if entry.certain}
             files = self._files({entry.key[1] for entry in some} - skipped - taken)

@@ -6,8 +6,9 @@ from typing import NamedTuple, Protocol
 
 import msgspec
 
+from domain.configuration.configuration import Generation
 from domain.search.counts import Counts
-from domain.search.layout import Generation, Layout
+from domain.search.layout import Layout
 from domain.search.terms import Posting
 
 Position = tuple[int, str]

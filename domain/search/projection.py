@@ -11,13 +11,14 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from domain.configuration.configuration import Generation
+from domain.engine.ports import DeltaFileReader
 from domain.model.deltafile import DeltaFile
 from domain.model.shards import shard_of
-from domain.ports import Clock, DeltaFileReader, Parallel
+from domain.ports import Clock, Parallel
 from domain.retry import until_won
 from domain.search.counts import Tally, difference, tally_of
 from domain.search.facts import millis
-from domain.search.layout import Generation
 from domain.search.ports import IndexWriter, Marker, Step
 from domain.search.terms import Posting, postings_of
 
@@ -27,7 +28,7 @@ _COUNTERS_IN_A_STEP = 90
 
 
 @dataclass(frozen=True)
-class Change:
+class Write:
     """All that one batch says about one DeltaFile."""
 
     lowest_version: int
@@ -48,7 +49,7 @@ class Projector:
     clock: Clock
     parallel: Parallel
 
-    def project(self, generation: Generation, changes: Mapping[str, Change]) -> None:
+    def project(self, generation: Generation, changes: Mapping[str, Write]) -> None:
         by_shard = defaultdict(list)
         for did in changes:
             by_shard[shard_of(did, generation.shards)].append(did)
@@ -61,7 +62,7 @@ class Projector:
 
         self.parallel(project_shard, by_shard)
 
-    def _attempt(self, generation: Generation, shard: int, changes: Mapping[str, Change]) -> None:
+    def _attempt(self, generation: Generation, shard: int, changes: Mapping[str, Write]) -> None:
         markers = self.writer.markers(generation, changes)
         doubted = {did for did, change in changes.items() if not change.follows(markers.get(did))}
         current = self.records.get_many(sorted(doubted))

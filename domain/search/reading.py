@@ -9,10 +9,11 @@ from itertools import chain
 
 import msgspec
 
+from domain.configuration.configuration import Generation
+from domain.engine.ports import DeltaFileReader
 from domain.errors import Refused
 from domain.model.deltafile import DeltaFile
-from domain.ports import Clock, DeltaFileReader, Parallel
-from domain.search.layout import Generation
+from domain.ports import Clock, Parallel
 from domain.search.ports import IndexReader, Row, Stretch
 
 BUDGET_ROWS = 200_000

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
 
+from domain.configuration.configuration import Configuration, Generation
+from domain.engine.ports import ConfigurationStore
 from domain.errors import Conflict, Refused
-from domain.flows.configuration import Configuration
-from domain.ports import Clock, ConfigurationStore
-from domain.search.layout import MOST_SHARDS, Generation, Layout, Rebuild, RebuildState
+from domain.ports import Clock
+from domain.search.layout import MOST_SHARDS, Layout, Rebuild, RebuildState
 from domain.search.ports import IndexControl
 from domain.search.reading import Reading
 from domain.search.stats import total_count

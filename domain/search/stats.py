@@ -1,10 +1,12 @@
 """Answers that come from the counters, or from the head of one lane."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from domain.model.deltafile import DeltaFile, DeltaFileStage
+from domain.ports import Clock
 from domain.search import counts, terms
 from domain.search.facts import window
 from domain.search.ports import Position, Stretch
@@ -12,6 +14,7 @@ from domain.search.reading import Reading
 
 # A few, because the first may have moved on since it was posted.
 _HEAD = 5
+_RECOUNT_AFTER = timedelta(seconds=5)
 
 
 @dataclass(frozen=True)
@@ -37,9 +40,19 @@ def annotation_keys(reading: Reading) -> list[str]:
     return sorted(key for (key,), amounts in keys.items() if amounts["files"])
 
 
-def unacknowledged_errors(reading: Reading, data_source: str) -> int:
-    counters = reading.counters(counts.counter_key(counts.SOURCE, data_source))
-    return counters[data_source,]["unacknowledged"]
+class RecentErrorCounts:
+    """A source's unacknowledged errors, counted at most every few seconds."""
+
+    def __init__(self, open_reading: Callable[[], Reading], clock: Clock) -> None:
+        self._open_reading, self._clock = open_reading, clock
+        self._known: dict[str, tuple[datetime, int]] = {}
+
+    def __call__(self, data_source: str) -> int:
+        known, now = self._known, self._clock.now()
+        if data_source not in known or now - known[data_source][0] >= _RECOUNT_AFTER:
+            counters = self._open_reading().counters(counts.counter_key(counts.SOURCE, data_source))
+            known[data_source] = now, counters[data_source,]["unacknowledged"]
+        return known[data_source][1]
 
 
 def oldest_waiting(reading: Reading) -> Waiting | None:

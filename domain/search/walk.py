@@ -14,7 +14,7 @@ from domain.search.terms import Plan, lane, plans_for
 _PLANS_TRIED = 4
 _FIRST_ROWS = 300
 _MOST_ROWS_OF_A_SOURCE = 2500
-_MOST_ROWS_AT_ONCE = 20_000
+MOST_ROWS_AT_ONCE = 20_000
 _FEWEST_ROWS = 12
 
 
@@ -160,7 +160,7 @@ class Walk:
 
 def _within_reason(rows: int, sources: Sequence[_Source]) -> int:
     """The rows to read from each. Many terms and shards must not multiply a search's memory."""
-    share = _MOST_ROWS_AT_ONCE // max(1, sum(source.more for source in sources))
+    share = MOST_ROWS_AT_ONCE // max(1, sum(source.more for source in sources))
     return min(rows, _MOST_ROWS_OF_A_SOURCE, max(share, _FEWEST_ROWS))
 
 

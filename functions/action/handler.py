@@ -8,8 +8,9 @@ import msgspec
 from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
 
 from domain.engine import worker
-from domain.engine.work import Dispatch, Work
+from domain.engine.work import Work
 from domain.errors import TryLater
+from domain.ports import Dispatch
 from functions.observability import logger, observed
 from functions.sqs import process_batch, receive_count
 from functions.wiring.core import wiring

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from typing import Any
 
-from domain.bulk import control
-from domain.bulk.applying import NO_LONGER_MATCHES, apply_to_each
-from domain.bulk.jobs import CHUNK_FILES, Job, JobState, Outcome
-from domain.bulk.outcomes import page_of_outcomes
-from domain.bulk.requests import Request
-from domain.operations.change import Change, Operation
-from domain.operations.resume import ResumeMetadata
+from domain.rules.operations import Change, Operation
+from domain.rules.resume import ResumeMetadata
 from domain.search.filters import DeltaFilesFilter
+from domain.services.jobs import control
+from domain.services.jobs.change_files import NO_LONGER_MATCHES, apply_to_each
+from domain.services.jobs.job import CHUNK_FILES, Job, JobState, Outcome
+from domain.services.jobs.outcomes import page_of_outcomes
+from domain.services.jobs.requests import Request
 from functions.api.call import Call
 from functions.observability import logger
 from functions.wiring.bulk import bulk

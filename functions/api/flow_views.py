@@ -6,12 +6,12 @@ from typing import Any
 
 import msgspec
 
-from domain.flows.configuration import Configuration
-from domain.flows.definition import Flow
-from domain.flows.plans import ActionConfiguration, DataSinkPlan
-from domain.flows.variables import Resolver, Variable
+from domain.configuration.configuration import Configuration
+from domain.configuration.flows import Flow
+from domain.configuration.plans import ActionConfiguration, DataSinkPlan
+from domain.configuration.plugins import SYSTEM, Coordinates
+from domain.configuration.variables import Resolver, Variable
 from domain.model.flow import FlowType
-from domain.plugins.plugin import SYSTEM, Coordinates
 
 
 @dataclass(frozen=True)

@@ -28,8 +28,8 @@ async def _no_route(request: Request, error: Exception) -> Response:
     )
 
 
-_app = Starlette(routes=routing.routes, exception_handlers={HTTPException: _no_route})
-_app.router.redirect_slashes = False
+app = Starlette(routes=routing.routes, exception_handlers={HTTPException: _no_route})
+app.router.redirect_slashes = False
 
 
 @observed
@@ -39,4 +39,4 @@ def handler(event: dict[str, Any], context: Any) -> dict[str, Any]:
         _thread.loop = asyncio.new_event_loop()
     asyncio.set_event_loop(_thread.loop)
     # No type counts as text: every body goes out as base64, so its size on the wire is known.
-    return Mangum(_app, lifespan="off", text_mime_types=["none/none"])(event, context)
+    return Mangum(app, lifespan="off", text_mime_types=["none/none"])(event, context)

@@ -5,16 +5,13 @@ from typing import Any
 import msgspec
 from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
 
-from domain.bulk import worker
-from domain.bulk.jobs import Message
+from domain.services import worker
+from domain.services.jobs.job import JobWork
+from domain.services.work import BulkWork
 from functions.observability import logger, observed
 from functions.sqs import process_batch, receive_count
 from functions.wiring.bulk import bulk, bulk_queue
 from functions.wiring.core import wiring
-
-
-class _Typed(msgspec.Struct):
-    type: str
 
 
 @observed
@@ -23,17 +20,13 @@ def handler(event: dict[str, Any], context: Any) -> Any:
 
 
 def _handle(record: SQSRecord) -> None:
-    if msgspec.json.decode(record.body, type=_Typed).type.startswith("Retention"):
-        from functions.wiring.retention import handle_message
-
-        handle_message(wiring(), record.body)
-        return
-    message: Message = msgspec.json.decode(record.body, type=Message)
-    logger.thread_safe_append_keys(job=message.job)
+    work: BulkWork = msgspec.json.decode(record.body, type=BulkWork)
+    logger.thread_safe_append_keys(job=work.job if isinstance(work, JobWork) else None)
     delivery = receive_count(record)
     try:
-        worker.handle(bulk(wiring()), message, delivery)
+        worker.handle(bulk(wiring()), work, delivery)
     except Exception:
-        # An operator may be waiting, and the queue's own timeout is six minutes.
-        bulk_queue(wiring()).redeliver(record.receipt_handle, 3 ** (delivery - 1))
+        # An operator may be waiting for a job, and the queue's own timeout is six minutes.
+        if isinstance(work, JobWork):
+            bulk_queue(wiring()).redeliver(record.receipt_handle, 3 ** (delivery - 1))
         raise

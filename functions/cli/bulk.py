@@ -32,15 +32,7 @@ _NAMES = """query($dids: [UUID!]) {
   }
 }"""
 _SAMPLES = 5
-# A preview reads every match. The job takes only these anyway, so the rest need not be read.
-_SUITED: dict[str, Filter] = {
-    "RESUME": {"stage": "ERROR"},
-    "ACKNOWLEDGE": {"stage": "ERROR"},
-    "REPLAY_AND_ACKNOWLEDGE": {"stage": "ERROR"},
-    "CANCEL": {"stage": "IN_FLIGHT"},
-    "TERMINATE": {"stage": "IN_FLIGHT"},
-    "UNPIN": {"pinned": True},
-}
+_AMONG = "{ bulkOperations { operation among } }"
 
 
 @dataclass(frozen=True)
@@ -82,14 +74,18 @@ class Bulk:
                 return
             out.remark(*self._described(preview, operation))
             if not self.yes:
-                _confirm(f"{VERBS[operation][0]} {counted(preview['selected'], 'DeltaFile')}?")
+                confirm(f"{VERBS[operation][0]} {counted(preview['selected'], 'DeltaFile')}?")
                 request["limit"] = preview["selected"]  # more may have come while it asked
         follow(session, start(session, request), wait=not self.no_wait)
 
     def _narrowed(self, operation: str) -> Filter:
-        """A filter on errors is narrow already, and its preview should name each that stays."""
-        on_errors = not self.filter.keys().isdisjoint({"errorCause", "errorFlow"})
-        return self.filter if on_errors else _SUITED.get(operation, {}) | self.filter
+        """A preview reads every match, so leave out the files that the job would not take."""
+        # A filter on errors is narrow already, and its preview should name each that stays.
+        if not self.filter.keys().isdisjoint({"errorCause", "errorFlow"}):
+            return self.filter
+        known = self.session.api.query(_AMONG)["bulkOperations"]
+        among: Filter = next(each["among"] for each in known if each["operation"] == operation)
+        return among | self.filter
 
     def _preview(self, request: dict[str, Any]) -> dict[str, Any]:
         cursor = None
@@ -157,7 +153,7 @@ def _dids(written: tuple[str, ...]) -> list[str]:
     return dids
 
 
-def _confirm(question: str) -> None:
+def confirm(question: str) -> None:
     if not sys.stdin.isatty():
         raise Failure("Nothing was changed: there is no terminal to ask at. Add --yes.")
     if not click.confirm(question, err=True):

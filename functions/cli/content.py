@@ -82,7 +82,7 @@ def content(
     elif len(indexes) > 1 and not into_folder:
         raise Failure(f"It has {len(indexes):,} contents there. Give --index N, or -o FOLDER/.")
     elif output is None or output == "-":
-        _print(_fetch(session, did, point, indexes[0]))
+        print_as_text(_fetch(session, did, point, indexes[0]))
     else:
         saved = [_save(session, did, point, n, Path(output), into_folder) for n in indexes]
         session.out.result(saved, *(f"Wrote {s['path']} ({size(s['size'])})" for s in saved))
@@ -129,7 +129,7 @@ def download(session: Session, pointer: dict[str, Any]) -> Iterator[bytes]:
         raise Failure(f"The download broke off: {error!r}") from None
 
 
-def _print(chunks: Iterator[bytes]) -> None:
+def print_as_text(chunks: Iterator[bytes]) -> None:
     if not sys.stdout.isatty():
         sys.stdout.buffer.writelines(chunks)
         sys.stdout.buffer.flush()

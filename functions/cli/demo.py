@@ -16,7 +16,7 @@ import click
 from werkzeug import Request, Response
 from werkzeug.serving import make_server
 
-from domain.plan_files.reading import read_plan_files
+from domain.configuration.plan_files import read_plan_files
 from functions.cli.flow_api import APPLY
 from functions.cli.session import DEFAULT_URL
 from infra.local.gateway import Gateway

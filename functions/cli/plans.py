@@ -8,8 +8,8 @@ from typing import cast
 import click
 import yaml
 
+from domain.configuration.plan_documents import FILE_BYTES, SUFFIXES
 from domain.errors import Refused
-from domain.plan_files.documents import FILE_BYTES, SUFFIXES
 from functions.cli.failures import Failure
 from functions.cli.flow_api import APPLY, all_flows, faults_of, find_flow, set_state, status_of
 from functions.cli.options import KINDS, PAIR, files_in
@@ -50,7 +50,7 @@ def apply(
     allow_invalid: bool,
 ) -> None:
     """Save DeltaFi's plan and variables files, YAML or JSON: all of them, or none."""
-    from domain.plan_files.reading import read_plan_files
+    from domain.configuration.plan_files import read_plan_files
 
     try:
         found = read_plan_files(_read(paths))

@@ -24,7 +24,7 @@ _SEARCH = """query($filter: DeltaFilesFilter, $order: DeltaFileOrder, $limit: In
   }
 }"""
 _SORTS = {"modified": "modified", "created": "created", "name": "name", "size": "ingressBytes"}
-_PAGE = 250
+PAGE_FILES = 250
 
 
 @click.command()
@@ -76,7 +76,7 @@ def pages(
     most: int = 0,
 ) -> Iterator[list[Record]]:
     """Up to `most` files, or all. A search that runs out of read budget is carried on."""
-    cursor, found, size = None, 0, _PAGE
+    cursor, found, size = None, 0, PAGE_FILES
     while True:
         limit = min(size, most - found) if most else size
         variables = {"filter": filter, "order": order, "limit": limit, "after": cursor}

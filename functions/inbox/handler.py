@@ -1,7 +1,6 @@
 """The inbox function: S3's events for `inbox/`, by way of a queue."""
 
 import random
-from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 from urllib.parse import unquote_plus
@@ -10,8 +9,9 @@ import msgspec
 from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
 
 from domain.errors import Refused, Throttled
+from domain.ports import Dispatch
 from domain.retry import until_won
-from domain.uploads.inbox import take
+from domain.services.uploads.inbox import take
 from functions.observability import logger, observed
 from functions.sqs import process_batch
 from functions.wiring.core import Wiring, wiring
@@ -21,15 +21,6 @@ from infra.queues import SqsQueue
 # No copy starts later than this into a batch, so each has most of the timeout to itself.
 _START_WITHIN = timedelta(seconds=60)
 _LONGEST_DELAY_SECONDS = 900
-
-
-@dataclass(frozen=True)
-class _Again:
-    """An event as a new message, since a failed one would be a step nearer the dead letters."""
-
-    work: dict[str, Any]
-    delay_seconds: int
-    group: str = "put-off"
 
 
 @observed
@@ -43,11 +34,11 @@ def handler(event: dict[str, Any], context: Any) -> Any:
         put_off = body.get("putOff", 0)
         for record in body.get("Records", []):  # S3's test event has none
             if services.clock.now() >= until:
-                queue.send([_Again({"Records": [record], "putOff": put_off}, 0)])
+                queue.send([_again(record, put_off, 0)])
             elif not _settled(services, unquote_plus(record["s3"]["object"]["key"])):
                 longest = min(10 * 2 ** min(put_off, 10), _LONGEST_DELAY_SECONDS)
                 delay = random.randint(longest // 2, longest)
-                queue.send([_Again({"Records": [record], "putOff": put_off + 1}, delay)])
+                queue.send([_again(record, put_off + 1, delay)])
 
     return process_batch(event, handle)
 
@@ -64,3 +55,8 @@ def _settled(services: Wiring, key: str) -> bool:
         logger.warning("inbox object refused", key=key, reason=str(refusal))
         services.count("InboxRefusals")
     return True
+
+
+def _again(record: object, put_off: int, delay_seconds: int) -> Dispatch[object]:
+    """An event as a new message, since a failed one would be a step nearer the dead letters."""
+    return Dispatch({"Records": [record], "putOff": put_off}, "put-off", delay_seconds)

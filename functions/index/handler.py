@@ -16,7 +16,7 @@ from infra.search.writer import DynamoIndexWriter
 def handler(event: dict[str, Any], context: Any) -> None:
     """A failure fails the whole batch. Lambda halves it and tries again, and repeats are safe."""
     services = wiring()
-    control, reader = search.control(services), search.reader(services)
+    control, reader = search.control(services), services.reading().index
     batch = read_batch(event["Records"], services.deltafiles)
     if batch.written or batch.touched:
         layout = reader.layout()

@@ -1,14 +1,14 @@
-"""Connects bulk jobs to the state table, the bulk queue and search."""
+"""Connects jobs, retention and resume policies to the state table, the bulk queue and search."""
 
-from functools import partial
-
-from domain.bulk import control
-from domain.bulk.ports import Bulk
+from domain.search.selection import Selections
+from domain.services.ports import Bulk
 from functions.observability import logger
 from functions.wiring import search
 from functions.wiring.core import Wiring
+from infra.checkpoints import DynamoCheckpoints
 from infra.jobs import DynamoJobStore
 from infra.queues import SqsQueue
+from infra.retention import DynamoLoans, S3Shelves
 
 
 def bulk_queue(wiring: Wiring) -> SqsQueue:
@@ -21,10 +21,10 @@ def bulk(wiring: Wiring) -> Bulk:
         jobs=DynamoJobStore(wiring.clock),
         queue=bulk_queue(wiring),
         index=search.control(wiring),
-        select=partial(search.select, wiring),
+        select=Selections(wiring.reading),
+        loans=DynamoLoans(wiring.settings.state_table, wiring.clock, wiring.parallel),
+        shelves=S3Shelves(wiring.settings.content_bucket),
+        checkpoints=DynamoCheckpoints(),
+        age_off_days=wiring.settings.age_off_days,
         log_fault=lambda did, fault: logger.error("change failed", did=did, exc_info=fault),
     )
-
-
-def watch_jobs(wiring: Wiring) -> None:
-    control.watch(bulk(wiring))

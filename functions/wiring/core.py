@@ -1,10 +1,14 @@
 """Connects the domain's ports to AWS. A function imports and builds only what it uses."""
 
+from collections.abc import Callable
+from datetime import datetime
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-from domain import ports
-from domain.flows.definition import BuiltAction
+from domain.configuration.flows import BuiltAction
+from domain.engine.ports import ConfigurationStore, JoinGroups
 from domain.model.results import Invocation, Report
+from domain.ports import Clock, Parallel
 from functions import observability
 from infra.configuration import DynamoConfigurationStore
 from infra.content import S3ContentStore
@@ -16,13 +20,16 @@ from infra.rate_limiter import DynamoRateLimiter
 from infra.settings import Settings, settings
 from infra.system import SystemClock, in_threads
 
+if TYPE_CHECKING:
+    from domain.actions.ports import Tools
+    from domain.search.reading import Reading
+    from domain.services.plugins.runner import PluginRunner
+
 
 class Wiring:
-    """The engine's `ports.Services`."""
+    """The engine's `Services`."""
 
-    def __init__(
-        self, clock: ports.Clock | None = None, parallel: ports.Parallel = in_threads
-    ) -> None:
+    def __init__(self, clock: Clock | None = None, parallel: Parallel = in_threads) -> None:
         self.clock = clock or SystemClock()
         self.parallel = parallel
         self.rate_limiter = DynamoRateLimiter()
@@ -42,7 +49,7 @@ class Wiring:
         )
 
     @cached_property
-    def configuration(self) -> ports.ConfigurationStore:
+    def configuration(self) -> ConfigurationStore:
         return DynamoConfigurationStore(self.settings.spill_bucket, self.clock)
 
     @cached_property
@@ -54,22 +61,44 @@ class Wiring:
         return SqsQueue(self.settings.actions_queue_url, self.clock, self.parallel)
 
     @cached_property
-    def join_groups(self) -> ports.JoinGroups:
+    def join_groups(self) -> JoinGroups:
         return DynamoJoinGroups(self.deltafiles, self.clock, self.parallel)
+
+    # Each import below spares the cold start of the functions that never come this way.
+
+    @cached_property
+    def tools(self) -> "Tools":
+        from functions.wiring.actions import tools
+
+        return tools(self.settings, self.content, self.clock)
+
+    @cached_property
+    def plugin_runner(self) -> "PluginRunner":
+        from domain.services.plugins.runner import PluginRunner
+        from infra.plugins import LambdaFunctions
+
+        bucket, name = self.settings.content_bucket, self.settings.system_name
+        return PluginRunner(LambdaFunctions(), self.content, self.configuration, bucket, name)
 
     def run_action(self, action: BuiltAction, invocation: Invocation) -> Report:
         if action.function:
-            from functions.wiring.plugins import run_plugin
+            return self.plugin_runner.run(action.function, invocation)
+        from domain.actions import runner
 
-            return run_plugin(self, action.function, invocation)
-        from functions.wiring.actions import run_built_in
+        return runner.run(invocation, self.tools)
 
-        return run_built_in(self, invocation)
+    def reading(self, deadline: datetime | None = None) -> "Reading":
+        from domain.search.reading import BUDGET_ROWS, Reading
+        from infra.search.reader import DynamoIndexReader
 
-    def unacknowledged_errors(self, data_source: str) -> int:
-        from functions.wiring.search import unacknowledged_errors
+        index = DynamoIndexReader(self.settings.index_table, self.settings.shards)
+        return Reading(index, self.deltafiles, self.clock, self.parallel, deadline, BUDGET_ROWS)
 
-        return unacknowledged_errors(self, data_source)
+    @cached_property
+    def unacknowledged_errors(self) -> Callable[[str], int]:
+        from domain.search.stats import RecentErrorCounts
+
+        return RecentErrorCounts(self.reading, self.clock)
 
     def count(self, metric: str, amount: int = 1) -> None:
         observability.count(metric, amount)

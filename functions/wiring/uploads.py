@@ -1,18 +1,18 @@
 """Connects uploads and large downloads to S3."""
 
-from domain.uploads.handover import Handover
-from domain.uploads.multipart import Uploads
+from domain.services.uploads.handover import Handover
+from domain.services.uploads.multipart import Uploads
 from functions.wiring.core import Wiring
+from infra.checkpoints import DynamoCheckpoints
 from infra.multipart import S3Objects
-from infra.notes import DynamoNotes
 
 
 def uploads(wiring: Wiring, owner: str) -> Uploads:
-    return Uploads(wiring, DynamoNotes(), _objects(wiring), owner)
+    return Uploads(wiring, DynamoCheckpoints(), _objects(wiring), owner)
 
 
 def handover(wiring: Wiring) -> Handover:
-    return Handover(wiring, DynamoNotes(), _objects(wiring))
+    return Handover(wiring, DynamoCheckpoints(), _objects(wiring))
 
 
 def _objects(wiring: Wiring) -> S3Objects:

@@ -11,10 +11,11 @@ from uuid import uuid4
 import msgspec
 from pynamodb.expressions.operand import Path
 
+from domain.configuration.configuration import Generation
 from domain.errors import Conflict
 from domain.ports import Clock, Parallel
 from domain.retry import until_won
-from domain.search.layout import Generation, Layout
+from domain.search.layout import Layout
 from infra import aws
 from infra.deltafiles import DeltaFileItem
 from infra.search.items import LayoutItem, MarkItem, write_all
@@ -26,9 +27,9 @@ PROBE = "probe#"
 TOUCHED = "reindex"
 """The attribute that a rebuild sets, only so that the record appears on the stream."""
 
-_PROBES_PER_SHARD = 6
+PROBES_PER_SHARD = 6
 _MARK_KEPT = timedelta(days=2)
-_RECORDS_IN_A_PAGE = 2000
+RECORDS_IN_A_PAGE = 2000
 _PAGES_REMOVED_AT_ONCE = 4
 
 
@@ -48,7 +49,7 @@ class DynamoIndexControl:
     def mark(self) -> str:
         # A stream is ordered only within a partition, and which key lands where is hidden.
         # So the probes are many, and more in a stack that is sharded for more traffic.
-        probes = _PROBES_PER_SHARD * max(4, self._settings.shards)
+        probes = PROBES_PER_SHARD * max(4, self._settings.shards)
         mark = f"{uuid4().hex}-{probes}"
         keys = [{"did": {"S": f"{PROBE}{mark}#{number}"}} for number in range(probes)]
         table = self._settings.deltafiles_table
@@ -90,7 +91,7 @@ class DynamoIndexControl:
                     raise
 
         table = self._settings.deltafiles_table
-        keys, rest = _scan(table, "did", cursor, Limit=_RECORDS_IN_A_PAGE)
+        keys, rest = _scan(table, "did", cursor, Limit=RECORDS_IN_A_PAGE)
         dids = [did for key in keys if not (did := key["did"]["S"]).startswith(PROBE)]
         self._parallel(lambda did: until_won(self._clock, partial(touch, did)), dids)
         return len(dids), rest

@@ -9,7 +9,7 @@
 | `mark#<mark>`             | `mark`          | the probes that have come through  |
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from itertools import islice
 from typing import Any, Self
 
@@ -21,13 +21,11 @@ from pynamodb.attributes import (
     VersionAttribute,
 )
 
-from domain.errors import Conflict
+from domain.configuration.configuration import Generation
 from domain.ports import Clock, Parallel
-from domain.retry import until_won
-from domain.search.layout import Generation
 from domain.search.ports import Position
 from infra import aws
-from infra.tables import Item, aws_errors
+from infra.tables import Item, until_processed
 
 _BATCH_WRITE = 25
 
@@ -82,23 +80,6 @@ def position_of(key: str) -> Position:
 
 def key_of(pk: str, sk: str) -> dict[str, Any]:
     return {"pk": {"S": pk}, "sk": {"S": sk}}
-
-
-def until_processed(
-    clock: Clock, call: Callable[..., dict[str, Any]], request: dict[str, Any], left: str
-) -> list[dict[str, Any]]:
-    """The replies of a batch call, made again for what each leaves under the key `left`."""
-    replies = []
-
-    def attempt() -> None:
-        nonlocal request
-        with aws_errors():
-            replies.append(call(RequestItems=request))
-        if request := replies[-1].get(left, {}):
-            raise Conflict
-
-    until_won(clock, attempt)
-    return replies
 
 
 def write_all(

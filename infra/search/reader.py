@@ -4,7 +4,8 @@ from typing import Any
 
 import msgspec
 
-from domain.search.layout import Generation, Layout
+from domain.configuration.configuration import Generation
+from domain.search.layout import Layout
 from domain.search.ports import CounterRow, Row, Stretch
 from infra import aws
 from infra.search.items import LayoutItem, partition, position_of, sort_key

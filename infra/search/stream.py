@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from domain.search.projection import Change
+from domain.search.projection import Write
 from infra.deltafiles import DynamoDeltaFileStore
 from infra.search.control import PROBE, TOUCHED
 
@@ -14,8 +14,8 @@ Image = dict[str, Any]
 
 @dataclass(frozen=True)
 class StreamBatch:
-    written: dict[str, Change]
-    touched: dict[str, Change]
+    written: dict[str, Write]
+    touched: dict[str, Write]
     """Unchanged, but wanted by the generation that a rebuild is filling."""
     probes: list[str]
 
@@ -41,15 +41,15 @@ def read_batch(records: list[dict[str, Any]], store: DynamoDeltaFileStore) -> St
     )
 
 
-def _change(images: list[Image | None], store: DynamoDeltaFileStore) -> Change:
+def _change(images: list[Image | None], store: DynamoDeltaFileStore) -> Write:
     present = [image for image in images if image]
     if len(present) < len(images):
-        return Change(0, None)
+        return Write(0, None)
     latest = {
         name: {"B": b64decode(value["B"])} if "B" in value else value
         for name, value in max(present, key=_version).items()
     }
-    return Change(min(map(_version, present)), store.from_image(latest))
+    return Write(min(map(_version, present)), store.from_image(latest))
 
 
 def _version(image: Image) -> int:

@@ -11,24 +11,16 @@ from typing import Any
 import msgspec
 from pynamodb.expressions.operand import Path
 
+from domain.configuration.configuration import Generation
 from domain.errors import Conflict
 from domain.model.shards import shard_of
 from domain.ports import Clock, Parallel
 from domain.search.counts import ANNOTATION_KEY
-from domain.search.layout import Generation
 from domain.search.ports import Marker, Step
 from domain.search.terms import Posting
 from infra import aws
-from infra.search.items import (
-    CounterItem,
-    MarkerItem,
-    key_of,
-    partition,
-    sort_key,
-    until_processed,
-    write_all,
-)
-from infra.tables import aws_errors, transaction
+from infra.search.items import CounterItem, MarkerItem, key_of, partition, sort_key, write_all
+from infra.tables import aws_errors, transaction, until_processed
 
 _TRANSACTION_ITEMS = 100
 # Of DynamoDB's 4 MB. One step, under 1 MB, may come on top.

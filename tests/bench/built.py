@@ -15,7 +15,7 @@ from tempfile import TemporaryFile
 from unittest.mock import patch
 
 from infra.local.template import PROJECT
-from tests.packaging.lambda_runtime import running
+from tests.end_to_end.packaging.lambda_runtime import running
 from tests.support.events import SAMPLES
 
 BARE = "bare.handler"

@@ -5,8 +5,7 @@ from unittest.mock import patch
 
 from botocore.client import BaseClient
 
-from domain.search.projection import Change, Projector
-from functions.wiring import search
+from domain.search.projection import Projector, Write
 from functions.wiring.core import wiring
 from infra.search.writer import DynamoIndexWriter
 from tests.bench.billing import backend
@@ -37,7 +36,7 @@ def load(files):
 
     writer = DynamoIndexWriter(services.settings.index_table, services.clock, services.parallel)
     projector = Projector(writer, services.deltafiles, services.clock, services.parallel)
-    live, files = search.reader(services).layout().live, iter(files)
+    live, files = services.reading().index.layout().live, iter(files)
     with (
         patch.object(BaseClient, "_make_api_call", shortcut),
         patch.object(backend().get_table(services.settings.deltafiles_table), "stream_shard", None),
@@ -45,4 +44,4 @@ def load(files):
         while batch := list(islice(files, 1000)):
             for file in batch:
                 services.deltafiles.save(file)
-            projector.project(live, {file.did: Change(1, file) for file in batch})
+            projector.project(live, {file.did: Write(1, file) for file in batch})

@@ -1,7 +1,8 @@
 """Policies for tests, and a look at what retention has left."""
 
+from domain.services.retention import passes
+from functions.wiring.bulk import bulk
 from functions.wiring.core import wiring
-from functions.wiring.retention import start_due_passes
 from infra.aws import client
 
 RESULT = "{ success info errors }"
@@ -24,7 +25,7 @@ def start_passes(stack, after=300):
     """As the tick does every five minutes, without the ticks in between."""
     stack.settle()
     stack.clock.advance(after)
-    start_due_passes(wiring(), wiring().configuration.current())
+    passes.start_all(bulk(wiring()), wiring().configuration.current())
 
 
 def run_passes(stack, after=300):

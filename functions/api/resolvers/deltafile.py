@@ -9,7 +9,7 @@ from domain import VERSION
 from domain.engine.updates import load
 from domain.model.deltafile import DeltaFile
 from domain.model.flow import DeltaFileFlow
-from domain.operations.replay import source_metadata
+from domain.rules.replay import source_metadata
 from functions.api.binding import field, query
 from functions.api.call import Call
 

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from domain.flows import editing, listing
-from domain.flows.building import rebuild
-from domain.flows.configuration import Configuration
-from domain.flows.definition import Flow, FlowState, RateLimit
+from domain.configuration import edit_flows, list_flows
+from domain.configuration.builds import rebuild
+from domain.configuration.configuration import Configuration
+from domain.configuration.flows import Flow, FlowState, RateLimit
+from domain.configuration.plugins import SYSTEM
 from domain.model.flow import FlowType
-from domain.plugins.plugin import SYSTEM
 from domain.values import parse
 from functions.api.binding import mutation, query
 from functions.api.call import Call
@@ -43,18 +43,18 @@ def _bind(type: FlowType, flow_type: str, short: str) -> None:
 
     @mutation(f"enable{short}TestMode")
     def enable_test_mode(call: Call, name: str = "", flow_name: str = "") -> bool:
-        return _change(call, type, name or flow_name, editing.set_test_mode, True)
+        return _change(call, type, name or flow_name, edit_flows.set_test_mode, True)
 
     @mutation(f"disable{short}TestMode")
     def disable_test_mode(call: Call, name: str = "", flow_name: str = "") -> bool:
-        return _change(call, type, name or flow_name, editing.set_test_mode, False)
+        return _change(call, type, name or flow_name, edit_flows.set_test_mode, False)
 
     if type is not TRANSFORM:
 
         @mutation(f"set{short}RateLimit", f"remove{short}RateLimit")
         def set_rate_limit(call: Call, name: str, rate_limit: dict[str, Any] | None = None) -> bool:
             limit = parse(rate_limit, RateLimit) if rate_limit else None
-            return _change(call, type, name, editing.set_rate_limit, limit)
+            return _change(call, type, name, edit_flows.set_rate_limit, limit)
 
 
 _bind(SOURCE, "RestDataSource", "RestDataSource")
@@ -64,12 +64,14 @@ _bind(SINK, "DataSink", "DataSink")
 
 @mutation("setFlowState")
 def set_flow_state(call: Call, flow_type: str, flow_name: str, flow_state: str) -> bool:
-    return _change(call, FlowType(flow_type), flow_name, editing.set_state, FlowState(flow_state))
+    return _change(
+        call, FlowType(flow_type), flow_name, edit_flows.set_state, FlowState(flow_state)
+    )
 
 
 @mutation("setRestDataSourceMaxErrors")
 def set_max_errors(call: Call, name: str, max_errors: int) -> bool:
-    return _change(call, SOURCE, name, editing.set_max_errors, max_errors)
+    return _change(call, SOURCE, name, edit_flows.set_max_errors, max_errors)
 
 
 @mutation("setDataSinkExpectedAnnotations")
@@ -77,7 +79,7 @@ def set_expected_annotations(
     call: Call, flow_name: str, expected_annotations: Sequence[str | None] = ()
 ) -> bool:
     keys = [key for key in expected_annotations if key is not None]
-    return _change(call, SINK, flow_name, editing.set_expected_annotations, keys)
+    return _change(call, SINK, flow_name, edit_flows.set_expected_annotations, keys)
 
 
 @mutation("setFlowStateByTags")
@@ -85,7 +87,7 @@ def set_flow_state_by_tags(call: Call, filter: dict[str, Any], flow_state: str) 
     def apply(configuration: Configuration) -> Grouped:
         flows = list(_to_change(configuration, filter, flow_state))
         for flow in flows:
-            editing.set_state(flow, FlowState(flow_state))
+            edit_flows.set_state(flow, FlowState(flow_state))
         return _grouped(configuration, flows)
 
     return call.wiring.configuration.change(apply)
@@ -98,14 +100,14 @@ def dry_run(call: Call, filter: dict[str, Any], flow_state: str) -> Grouped:
 
 
 def _to_change(configuration: Configuration, filter: dict[str, Any], state: str) -> Iterable[Flow]:
-    tags = parse(filter, listing.TagFilter)
-    flows = listing.in_order(configuration)
-    return (f for f in flows if tags.matches(f) and editing.can_become(f, FlowState(state)))
+    tags = parse(filter, list_flows.TagFilter)
+    flows = list_flows.in_order(configuration)
+    return (f for f in flows if tags.matches(f) and edit_flows.can_become(f, FlowState(state)))
 
 
 @query("findFlowsByTags")
 def find_flows_by_tags(call: Call, filter: dict[str, Any]) -> Grouped:
-    return _where(call, parse(filter, listing.TagFilter).matches)
+    return _where(call, parse(filter, list_flows.TagFilter).matches)
 
 
 @query("getAllFlows")
@@ -127,7 +129,7 @@ def flow_names(call: Call, state: str | None = None) -> Grouped:
 @query("getFlows")
 def flows_by_plugin(call: Call) -> list[dict[str, Any]]:
     configuration = call.wiring.configuration.current()
-    flows = listing.in_order(configuration)
+    flows = list_flows.in_order(configuration)
     owners = {None: SYSTEM} | {key: p.coordinates for key, p in configuration.plugins.items()}
     answer = []
     for key, coordinates in owners.items():
@@ -145,7 +147,7 @@ def flows_by_plugin(call: Call) -> list[dict[str, Any]]:
 
 def _where(call: Call, wanted: Callable[[Flow], bool]) -> Grouped:
     configuration = call.wiring.configuration.current()
-    return _grouped(configuration, filter(wanted, listing.in_order(configuration)))
+    return _grouped(configuration, filter(wanted, list_flows.in_order(configuration)))
 
 
 def _grouped(configuration: Configuration, flows: Iterable[Flow]) -> Grouped:
@@ -171,7 +173,7 @@ def action_names_by_family(call: Call) -> list[dict[str, Any]]:
 def data_source_errors_exceeded(call: Call) -> list[dict[str, Any]]:
     return [
         {"name": flow.name, "curr_errors": errors, "max_errors": flow.max_errors}
-        for flow in listing.in_order(call.wiring.configuration.current())
+        for flow in list_flows.in_order(call.wiring.configuration.current())
         if flow.state is FlowState.RUNNING
         and flow.max_errors >= 0
         and (errors := call.wiring.unacknowledged_errors(flow.name)) > flow.max_errors
@@ -181,7 +183,7 @@ def data_source_errors_exceeded(call: Call) -> list[dict[str, Any]]:
 @query("getAllTopics", "getTopics")
 def topics(call: Call, names: list[str] | None = None) -> list[dict[str, Any]]:
     configuration = call.wiring.configuration.current()
-    known = listing.topics(configuration)
+    known = list_flows.topics(configuration)
     wanted = known if names is None else dict.fromkeys(names)
     return [
         {
@@ -189,7 +191,7 @@ def topics(call: Call, names: list[str] | None = None) -> list[dict[str, Any]]:
             "publishers": [FlowView(configuration, f, r.condition) for f, r in topic.publishers],
             "subscribers": [FlowView(configuration, f, r.condition) for f, r in topic.subscribers],
         }
-        for topic in (known.get(name) or listing.Topic(name) for name in wanted)
+        for topic in (known.get(name) or list_flows.Topic(name) for name in wanted)
     ]
 
 

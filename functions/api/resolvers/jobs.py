@@ -7,15 +7,16 @@ from typing import Any
 import msgspec
 from ariadne import convert_camel_case_to_snake
 
-from domain.bulk import control
-from domain.bulk.jobs import Job, JobState
-from domain.bulk.outcomes import Outcomes, page_of_outcomes
-from domain.bulk.preview import Preview, preview
-from domain.bulk.progress import load_job
-from domain.bulk.requests import Request
 from domain.errors import NotFound, Refused
-from domain.operations.change import Operation
+from domain.model.deltafile import DeltaFile
+from domain.rules.operations import Operation
 from domain.search.filters import DeltaFilesFilter
+from domain.services.jobs import control
+from domain.services.jobs.job import Job, JobState
+from domain.services.jobs.outcomes import Outcomes, page_of_outcomes
+from domain.services.jobs.preview import Preview, preview
+from domain.services.jobs.progress import load_job
+from domain.services.jobs.requests import Request
 from domain.values import parse
 from functions.api import changes
 from functions.api.binding import field, mutation, query
@@ -24,17 +25,7 @@ from functions.wiring.bulk import bulk
 
 _MOST_JOBS = 100
 _MOST_OUTCOMES = 1000
-_REPLAY_EDITS = ("replaceSourceMetadata", "removeSourceMetadata")
-_ARGUMENTS = {
-    Operation.RESUME: ("resumeMetadata",),
-    Operation.REPLAY: _REPLAY_EDITS,
-    Operation.REPLAY_AND_ACKNOWLEDGE: _REPLAY_EDITS,
-    Operation.TERMINATE: ("cause", "context"),
-    Operation.ANNOTATE: ("annotations", "allowOverwrites"),
-    Operation.NOTE: ("message",),
-}
 _OF_ANY_JOB = ("operation", "filter", "limit", "ratePerSecond", "idempotencyKey", "reason")
-_TEXTS = {Operation.TERMINATE: "cause", Operation.NOTE: "message"}
 
 
 @dataclass(frozen=True)
@@ -57,6 +48,23 @@ class _JobView:
     @property
     def filter(self) -> Any:
         return msgspec.to_builtins(self.request.filter)
+
+
+@query("bulkOperations")
+def bulk_operations(call: Call) -> list[dict[str, Any]]:
+    return [
+        {
+            "operation": operation,
+            "permissions": operation.kind.permissions,
+            "among": msgspec.to_builtins(DeltaFilesFilter(**operation.kind.among)),
+        }
+        for operation in Operation
+    ]
+
+
+@field("DeltaFile", "operations")
+def operations(file: DeltaFile, call: Call) -> list[Operation]:
+    return [operation for operation in Operation if operation.kind.suits(file)]
 
 
 @query("previewBulkJob")
@@ -103,7 +111,7 @@ def outcomes(view: _JobView, call: Call, limit: int = 100, **which: Any) -> Outc
 
 @mutation("startBulkJob")
 def start_bulk_job(call: Call, input: dict[str, Any]) -> _JobView:
-    call.caller.require(*Operation(input["operation"]).permissions)
+    call.caller.require(*Operation(input["operation"]).kind.permissions)
     request = _request(call, input)
     _check_complete(request)
     return _JobView(changes.start(call, request, input.get("idempotencyKey")), request)
@@ -126,10 +134,10 @@ def _view(call: Call, job: Job) -> _JobView:
 def _request(call: Call, input: dict[str, Any]) -> Request:
     operation, reason = Operation(input["operation"]), input.get("reason")
     given = {key: value for key, value in input.items() if value and key not in _OF_ANY_JOB}
-    if stray := [key for key in given if key not in _ARGUMENTS.get(operation, ())]:
+    if stray := [key for key in given if key not in operation.kind.arguments]:
         raise Refused(f"{operation} takes no `{stray[0]}`")
-    if operation in _TEXTS:
-        given.setdefault(_TEXTS[operation], reason or "")
+    if operation.kind.text:
+        given.setdefault(operation.kind.text, reason or "")
     if input["filter"].get("dids") == []:
         raise Refused("`dids` is empty, which would match every DeltaFile. List some, or omit it.")
     arguments = {convert_camel_case_to_snake(key): value for key, value in given.items()}
@@ -148,7 +156,7 @@ def _check_complete(request: Request) -> None:
     change = request.change
     if change.operation is Operation.ANNOTATE and not change.annotations:
         raise Refused("ANNOTATE needs `annotations`")
-    if (text := _TEXTS.get(change.operation)) and not getattr(change, text).strip():
+    if (text := change.operation.kind.text) and not getattr(change, text).strip():
         raise Refused(f"{change.operation} needs a `{text}` or a `reason`")
 
 

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
-from domain.bulk.jobs import Job, JobState, Outcome
-from domain.bulk.requests import Request
+from domain.engine.annotate import annotate_one
 from domain.model.deltafile import DeltaFileStage
 from domain.model.flow import FlowType
-from domain.operations.change import Change, Operation
-from domain.operations.marking import annotate_one
+from domain.rules.operations import Change, Operation
 from domain.search.filters import DeltaFilesFilter, FlowFilter
+from domain.services.jobs.job import Job, JobState, Outcome
+from domain.services.jobs.requests import Request
 from domain.values import parse
 from functions.api import changes
 from functions.api.binding import mutation

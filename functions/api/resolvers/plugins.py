@@ -4,10 +4,10 @@ from collections import Counter
 from typing import Any
 
 from domain import VERSION
+from domain.configuration.builds import built_in_descriptors
+from domain.configuration.plugins import SYSTEM, ActionDescriptor, Coordinates, Plugin, PluginState
+from domain.configuration.variables import Variable
 from domain.errors import Refused
-from domain.flows.building import built_in_descriptors
-from domain.flows.variables import Variable
-from domain.plugins.plugin import SYSTEM, ActionDescriptor, Coordinates, Plugin, PluginState
 from domain.values import parse
 from functions.api.binding import field, mutation, query
 from functions.api.call import Call

@@ -5,14 +5,16 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import Any, TypeVar
 
+from domain.configuration import edit_policies
+from domain.configuration.configuration import Configuration
+from domain.configuration.policies import ResumePolicy, TimedDeletePolicy
 from domain.errors import Refused, TryLater
-from domain.flows.configuration import Configuration
-from domain.policies import applying, editing
-from domain.policies.definitions import ResumePolicy, TimedDeletePolicy
+from domain.services import resume_policies
+from domain.services.retention import passes
 from functions.api.binding import field, mutation, query
 from functions.api.call import Call
 from functions.api.results import Result, reported, result
-from functions.wiring import retention, search
+from functions.wiring.bulk import bulk
 
 T = TypeVar("T")
 Input = dict[str, Any]
@@ -33,7 +35,9 @@ def get_resume_policy(call: Call, id: str) -> ResumePolicy | None:
 @mutation("loadResumePolicies")
 def load_resume_policies(call: Call, replace_all: bool, policies: list[Input]) -> list[Result]:
     refusals = call.wiring.configuration.change(
-        lambda c: editing.load_resume_policies(c.resume_policies, policies, replace_all=replace_all)
+        lambda c: edit_policies.load_resume_policies(
+            c.resume_policies, policies, replace_all=replace_all
+        )
     )
     return [result(error=refusal) for refusal in refusals]
 
@@ -42,24 +46,27 @@ def load_resume_policies(call: Call, replace_all: bool, policies: list[Input]) -
 @reported
 def update_resume_policy(call: Call, resume_policy: Input) -> None:
     def apply(configuration: Configuration) -> None:
-        editing.find(configuration.resume_policies, resume_policy.get("id"))
-        editing.put(configuration.resume_policies, editing.resume_policy(resume_policy))
+        edit_policies.find(configuration.resume_policies, resume_policy.get("id"))
+        edit_policies.put(configuration.resume_policies, edit_policies.resume_policy(resume_policy))
 
     call.wiring.configuration.change(apply)
 
 
 @mutation("removeResumePolicy")
 def remove_resume_policy(call: Call, id: str) -> bool:
-    return call.wiring.configuration.change(lambda c: editing.remove(c.resume_policies, id))
+    return call.wiring.configuration.change(lambda c: edit_policies.remove(c.resume_policies, id))
 
 
 @query("resumePolicyDryRun")
 @reported
 def resume_policy_dry_run(call: Call, resume_policy_input: Input) -> list[str]:
-    policy, until = editing.resume_policy(resume_policy_input), call.deadline - _TIME_FOR_A_PAGE
-    tally = applying.dry_run(call.wiring, search.reading(call.wiring), policy, until)
-    info = [f"The policy would resume {_files(tally.files[applying.COVERED])}"]
-    if exhausted := tally.files[applying.EXHAUSTED]:
+    policy, until = (
+        edit_policies.resume_policy(resume_policy_input),
+        call.deadline - _TIME_FOR_A_PAGE,
+    )
+    tally = resume_policies.dry_run(bulk(call.wiring), policy, until)
+    info = [f"The policy would resume {_files(tally.files[resume_policies.COVERED])}"]
+    if exhausted := tally.files[resume_policies.EXHAUSTED]:
         info.append(f"It also matches {_files(exhausted)} with no attempts left")
     if tally.cursor:
         info.append(
@@ -79,7 +86,7 @@ def apply_resume_policies(call: Call, names: list[str]) -> list[str]:
         raise Refused(f"Resume policy not found: {', '.join(unknown)}")
     chosen = {name: ids[name] for name in names}
     until = call.deadline - _TIME_FOR_A_PAGE
-    tally = retention.apply_resume_policies(call.wiring, list(chosen.values()), until)
+    tally = resume_policies.apply(bulk(call.wiring), list(chosen.values()), until)
     info = [f"Applied {name} to {_files(tally.files[name])}" for name in chosen]
     if tally.cursor:
         info.append("There are more errors, which are being scheduled in the background")
@@ -107,7 +114,9 @@ def load_delete_policies(call: Call, replace_all: bool, policies: Input) -> None
     given = policies["timedPolicies"]
     _change_and_start(
         call,
-        lambda c: editing.load_delete_policies(c.delete_policies, given, replace_all=replace_all),
+        lambda c: edit_policies.load_delete_policies(
+            c.delete_policies, given, replace_all=replace_all
+        ),
     )
 
 
@@ -115,8 +124,8 @@ def load_delete_policies(call: Call, replace_all: bool, policies: Input) -> None
 @reported
 def update_timed_delete_policy(call: Call, policy_update: Input) -> None:
     def apply(configuration: Configuration) -> None:
-        editing.find(configuration.delete_policies, policy_update.get("id"))
-        editing.put(configuration.delete_policies, editing.delete_policy(policy_update))
+        edit_policies.find(configuration.delete_policies, policy_update.get("id"))
+        edit_policies.put(configuration.delete_policies, edit_policies.delete_policy(policy_update))
 
     _change_and_start(call, apply)
 
@@ -135,13 +144,13 @@ def enable_policy(call: Call, id: str, enabled: bool) -> bool:
 
 @mutation("removeDeletePolicy")
 def remove_delete_policy(call: Call, id: str) -> bool:
-    return call.wiring.configuration.change(lambda c: editing.remove(c.delete_policies, id))
+    return call.wiring.configuration.change(lambda c: edit_policies.remove(c.delete_policies, id))
 
 
 def _change_and_start(call: Call, apply: Callable[[Configuration], T]) -> T:
     answer = call.wiring.configuration.change(apply)
     with suppress(TryLater):  # the change holds, and the tick will start them
-        retention.start_policies(call.wiring)
+        passes.start_policies(bulk(call.wiring))
     return answer
 
 

@@ -12,7 +12,6 @@ from domain.search.reading import Reading
 from domain.values import parse
 from functions.api.binding import field, query
 from functions.api.call import Call
-from functions.wiring import search
 
 _DEFAULT_LAST = 10
 
@@ -28,7 +27,7 @@ class _DeltaFiles:
 
 def reading(call: Call, field_name: str) -> Reading:
     """The reply's extensions will show what it has read."""
-    opened = search.reading(call.wiring, call.deadline)
+    opened = call.wiring.reading(call.deadline)
     opened.usage.field = field_name
     call.extensions.setdefault("search", []).append(opened.usage)
     return opened

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from domain.flows import variable_editing
-from domain.flows.configuration import Configuration
-from domain.flows.variables import Variable
-from domain.plugins.plugin import SYSTEM, Coordinates
+from domain.configuration import edit_variables
+from domain.configuration.configuration import Configuration
+from domain.configuration.plugins import SYSTEM, Coordinates
+from domain.configuration.variables import Variable
 from domain.values import parse
 from functions.api.binding import mutation
 from functions.api.call import Call
@@ -15,13 +15,13 @@ from functions.api.call import Call
 @mutation("savePluginVariables")
 def save_plugin_variables(call: Call, variables: list[dict[str, Any] | None]) -> bool:
     parsed = [parse(variable, Variable) for variable in variables if variable]
-    call.wiring.configuration.change(lambda c: variable_editing.define(c, parsed))
+    call.wiring.configuration.change(lambda c: edit_variables.define(c, parsed))
     return True
 
 
 @mutation("removePluginVariables")
 def remove_plugin_variables(call: Call) -> bool:
-    call.wiring.configuration.change(variable_editing.remove_all)
+    call.wiring.configuration.change(edit_variables.remove_all)
     return True
 
 
@@ -35,6 +35,6 @@ def set_plugin_variable_values(
     def apply(configuration: Configuration) -> bool:
         system = coordinates.identity == SYSTEM.identity
         plugin = None if system else configuration.plugin(coordinates).function
-        return variable_editing.set_values(configuration, plugin, values)
+        return edit_variables.set_values(configuration, plugin, values)
 
     return call.wiring.configuration.change(apply)

@@ -2,8 +2,8 @@
 
 from starlette.responses import PlainTextResponse, Response
 
+from domain.engine.annotate import annotate_one
 from domain.errors import Refused
-from domain.operations.marking import annotate_one
 from functions.api.call import Call
 from functions.api.routing import route, text_error
 from functions.api.scalars import parse_did

@@ -9,7 +9,7 @@ from starlette.responses import RedirectResponse, Response
 from domain.engine.downloads import ContentRequest, locate
 from domain.engine.updates import load
 from domain.errors import Refused
-from domain.uploads.handover import gather
+from domain.services.uploads.handover import gather
 from functions.api.call import Call
 from functions.api.routing import BODY_BYTES, json_error, read_json, route
 from functions.api.scalars import parse_did

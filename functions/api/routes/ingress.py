@@ -4,9 +4,10 @@ from typing import Any
 
 from starlette.responses import PlainTextResponse, Response
 
-from domain.engine.ingress import Arrival, ingest
+from domain.engine.ingress import ingest
 from domain.errors import Refused, TooLarge, TryLater
 from domain.model.content import Segment
+from domain.rules.sources import Arrival
 from functions.api.call import Call
 from functions.api.routing import BODY_BYTES, read_json, route, text_error
 from functions.api.scalars import parse_metadata

@@ -23,7 +23,7 @@ class _Files(Value):
 @route("POST", "/api/v2/plans/read", permission="FlowPlanCreate")
 def read_plans(call: Call) -> Response:
     """Changes nothing. The reply holds the arguments of applyFlowPlans."""
-    from domain.plan_files.reading import read_plan_files  # only this route pays for yaml
+    from domain.configuration.plan_files import read_plan_files  # only this route pays for yaml
 
     files = read_json(call.body, _Files, "the plan files").files
     try:

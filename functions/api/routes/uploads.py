@@ -5,8 +5,8 @@ from typing import Annotated, Any
 import msgspec
 from starlette.responses import Response
 
-from domain.engine.ingress import Arrival
 from domain.errors import Refused
+from domain.rules.sources import Arrival
 from domain.values import Value
 from functions.api.call import Call
 from functions.api.routing import json_reply, read_json, route

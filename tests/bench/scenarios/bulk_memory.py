@@ -4,8 +4,8 @@ import tracemalloc
 
 from functions.wiring.core import Wiring, rewire
 from tests.bench.loading import load
-from tests.bulk.outage import Jobs, tally
-from tests.search.samples import at, deltafile, flow
+from tests.integration.jobs.outage import Jobs, tally
+from tests.integration.search.samples import at, deltafile, flow
 from tests.support.stack import Stack
 
 _SIZES = (1_000, 10_000)

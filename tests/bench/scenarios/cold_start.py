@@ -3,8 +3,9 @@
 from collections import defaultdict
 from statistics import median
 
+from domain.services.retention import passes
+from functions.wiring.bulk import bulk
 from functions.wiring.core import wiring
-from functions.wiring.retention import start_due_passes
 from infra.aws import client
 from infra.system import SystemClock
 from tests.bench import built
@@ -66,6 +67,6 @@ def _round(stack):
     yield cold("inbox", "an object", lambda: stack.deliver("inbox"))
     failed = {"Records": stack.queues["action"].receive()}
     yield cold("dead_letter", "a last try", lambda: stack.invoke("dead_letter", failed))
-    start_due_passes(wiring(), wiring().configuration.current())
+    passes.start_all(bulk(wiring()), wiring().configuration.current())
     yield cold("bulk", "a retention pass", lambda: stack.deliver("bulk"))
     yield cold("tick", "an idle turn", lambda: stack.tick() is None)

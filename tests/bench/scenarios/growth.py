@@ -8,8 +8,8 @@ from infra.system import SystemClock
 from tests.bench import built
 from tests.bench.loading import load
 from tests.bench.meter import metered
-from tests.bulk.outage import Jobs, tally
-from tests.search.samples import at, deltafile, flow
+from tests.integration.jobs.outage import Jobs, tally
+from tests.integration.search.samples import at, deltafile, flow
 from tests.support import flows
 from tests.support.stack import Stack
 

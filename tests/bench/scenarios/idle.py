@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from domain.tick.sweep import TICK_SECONDS
+from domain.services.tick.sweep import TICK_SECONDS
 from functions.wiring.core import wiring
 from tests.bench.meter import metered
 from tests.bench.scenarios import passthrough

@@ -7,7 +7,7 @@ from domain.model.flow import FlowType
 from functions.api.scalars import format_time
 from tests.bench.loading import load
 from tests.bench.meter import metered
-from tests.search.samples import at, deltafile, dids_in, flow, search
+from tests.integration.search.samples import at, deltafile, dids_in, flow, search
 from tests.support.stack import Stack
 
 _SIZES = (2_000, 20_000)

@@ -5,8 +5,9 @@ from contextlib import ExitStack
 from functools import cache
 from statistics import median
 
+from domain.services.retention import passes
+from functions.wiring.bulk import bulk
 from functions.wiring.core import wiring
-from functions.wiring.retention import start_due_passes
 from infra.system import SystemClock
 from tests.bench import built
 from tests.bench.scenarios import passthrough
@@ -80,7 +81,7 @@ def _delete_all(stack):
     policy = {"name": f"tidy-{configuration.current().revision}", "afterCreate": "PT0S"}
     assert policies.load_delete_policies(stack, policy | {"deleteMetadata": True})["success"]
     stack.clock.sleep(0.01)
-    start_due_passes(wiring(), configuration.current())
+    passes.start_all(bulk(wiring()), configuration.current())
     stack.settle()
     assert not policies.stored_objects(stack)
     policies.load_delete_policies(stack)

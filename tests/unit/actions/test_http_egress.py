@@ -15,7 +15,6 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from domain.actions.addresses import forbidden
 from domain.errors import TryLater
 from domain.model.results import Egressed, Errored, Filtered
-from infra import egress_http
 from infra.egress_http import HttpSender
 from tests.support.actions import DID, Bench, MemoryContent
 
@@ -207,7 +206,7 @@ def tls(tmp_path, monkeypatch):
         certificate.public_bytes(pem)
         + key.private_bytes(pem, serialization.PrivateFormat.PKCS8, plain)
     )
-    monkeypatch.setattr(egress_http, "_tls", lambda: ssl.create_default_context(cafile=file))
+    monkeypatch.setenv("SSL_CERT_FILE", str(file))
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(file)
     return context

@@ -15,7 +15,7 @@ const GENERATIONS = 5;
 const FILE = `query($did: UUID!) {
   deltaFile(did: $did) {
     did name dataSource stage created modified ingressBytes annotations pinned paused egressed
-    filtered parentDids childDids replayDid contentDeleted contentDeletedReason
+    filtered parentDids childDids replayDid contentDeleted contentDeletedReason operations
     messages { severity created source message }
     flows {
       name number type state pausedReason pendingAnnotations testMode publishTopics

@@ -5,6 +5,7 @@ import { fill, h } from "../lib/dom.js";
 import { count, number } from "../lib/format.js";
 import { changed } from "../lib/polling.js";
 import { address, go } from "../lib/router.js";
+import { operations } from "../lib/session.js";
 import { openDialog } from "./dialog.js";
 import { filterFacts } from "./filter-facts.js";
 import { loading } from "./states.js";
@@ -64,7 +65,7 @@ export function confirmForFile(operation, file) {
 /** A preview reads every match. One by dids or errors is small, and names each file that stays. */
 function narrowed(operation, filter) {
   const small = ["dids", "errorCause", "exactErrorCause", "errorFlow"].some((key) => key in filter);
-  return small ? filter : { ...operation.takes, ...filter };
+  return small ? filter : { ...operations[operation.name].among, ...filter };
 }
 
 export function confirmJob(operation, asked) {

@@ -2,7 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { readPairs } from "../lib/filters.js";
-import { can } from "../lib/session.js";
+import { can, operations } from "../lib/session.js";
 import { confirmForFile, confirmJob } from "./job-dialog.js";
 import { button, field } from "./widgets.js";
 
@@ -10,46 +10,31 @@ const pairs = (label, attributes) =>
   field(label, h("textarea", { name: "pairs", rows: 2, placeholder: "key=value", ...attributes }));
 const metadata = () => pairs("Metadata to set first (optional, one a line)");
 
-/**
- * `fields` are the operation's own, and `read` turns their values into a BulkJobInput's.
- * `takes` is what a job by filter is confined to.
- */
+/** The wording and forms. `read` turns the values of `fields` into a BulkJobInput's. */
 const OPERATIONS = {
   RESUME: {
     label: "Resume",
-    needs: "DeltaFileResume",
     about: "Each failed action runs again. Nothing before it is repeated.",
-    takes: { stage: "ERROR" },
-    suits: (file) => failed(file).length && !file.contentDeleted,
     fields: metadata,
     read: (form) => form.pairs.trim() && { resumeMetadata: [{ metadata: readPairs(form.pairs) }] },
   },
   REPLAY: {
     label: "Replay",
-    needs: "DeltaFileReplay",
     about: "The content runs again from the start, as a new DeltaFile. Each is replayed only once.",
-    suits: (file) => !file.replayDid && !file.contentDeleted,
     fields: metadata,
     read: (form) => form.pairs.trim() && { replaceSourceMetadata: readPairs(form.pairs) },
   },
   ACKNOWLEDGE: {
     label: "Acknowledge",
-    needs: "DeltaFileAcknowledge",
     about: "The errors stay on record, and no longer count as waiting for attention.",
-    takes: { stage: "ERROR" },
-    suits: (file) => failed(file).some((flow) => !flow.errorAcknowledged),
   },
   CANCEL: {
     label: "Cancel",
     confirm: "Cancel processing", // a bare "Cancel" would read as the way out of the dialog
-    needs: "DeltaFileCancel",
     about: "Work stops where it is. What is cancelled can be replayed, but not resumed.",
-    takes: { stage: "IN_FLIGHT" },
-    suits: (file) => file.stage === "IN_FLIGHT",
   },
   ANNOTATE: {
     label: "Annotate",
-    needs: "DeltaFileMetadataWrite",
     about: "Annotations are keys and values to search by.",
     fields: () => [
       pairs("Annotations, one a line", { required: true }),
@@ -65,7 +50,6 @@ const OPERATIONS = {
   NOTE: {
     label: "Note",
     confirm: "Add the note",
-    needs: "DeltaFileUserNote",
     about: "A note stays in the DeltaFile's log, with your name.",
     fields: () => field("Note", h("textarea", { name: "message", rows: 3, required: true })),
     read: ({ message }) => ({ message }),
@@ -73,35 +57,25 @@ const OPERATIONS = {
   },
   PIN: {
     label: "Pin",
-    needs: "DeltaFilePinning",
     about: "Nothing automatic deletes a pinned DeltaFile.",
-    suits: (file) => !file.pinned,
   },
   UNPIN: {
     label: "Unpin",
-    needs: "DeltaFilePinning",
     about: "Delete policies and the age-off apply again.",
-    takes: { pinned: true },
-    suits: (file) => file.pinned,
   },
 };
 
 const ALL = Object.entries(OPERATIONS).map(([name, operation]) => ({ name, ...operation }));
 const RECOVERY = 3;
 
-// The command line starts these two.
-const PARTS = { TERMINATE: ["CANCEL"], REPLAY_AND_ACKNOWLEDGE: ["REPLAY", "ACKNOWLEDGE"] };
+/** A permission that the user lacks to start, stop or retry this operation, if there is one. */
+export const lackingFor = (name) => operations[name].permissions.find((needs) => !can(needs));
 
-/** A permission that the user lacks to stop or retry a job of this operation, if there is one. */
-export const lackingFor = (name) =>
-  (PARTS[name] ?? [name]).map((part) => OPERATIONS[part].needs).find((needs) => !can(needs));
-
-const failed = (file) => file.flows.filter((flow) => flow.state === "ERROR");
-
-const offer = ({ label, needs }, action, kind) => button(label, action, { needs, kind });
+const offer = ({ name, label }, action, kind) =>
+  button(label, action, { needs: lackingFor(name), kind });
 
 export const fileOperations = (file) =>
-  ALL.filter(({ suits }) => !suits || suits(file)).map((operation) => {
+  ALL.filter(({ name }) => file.operations.includes(name)).map((operation) => {
     const kind = operation.name === "RESUME" ? "primary" : "";
     return offer(operation, () => confirmForFile(operation, file), kind);
   });
@@ -126,5 +100,5 @@ export function bulkOperations(filter) {
     h("summary.button.small", "More"),
     h("div", others.map(item)),
   );
-  return [recoveryOperations(filter), others.some(({ needs }) => can(needs)) && menu];
+  return [recoveryOperations(filter), others.some(({ name }) => !lackingFor(name)) && menu];
 }

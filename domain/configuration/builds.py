@@ -1,0 +1,167 @@
+"""Works out a flow's build: its actions with variables resolved, and whether it can run."""
+
+from collections.abc import Iterable, Iterator
+from datetime import timedelta
+
+import msgspec
+
+from domain import VERSION, limits
+from domain.configuration.configuration import Configuration
+from domain.configuration.flows import (
+    Build,
+    BuiltAction,
+    Flow,
+    FlowConfigError,
+    FlowErrorType,
+    max_age,
+)
+from domain.configuration.plan_checks import name_faults
+from domain.configuration.plans import ActionConfiguration, JoinConfiguration, Plan
+from domain.configuration.plugins import ActionDescriptor, ActionOptions, Plugin
+from domain.configuration.variables import Resolver, scrub_quotes
+from domain.errors import Refused
+from domain.model.flow import FlowType
+
+_Fault = tuple[FlowErrorType, str]
+_LONGEST_JOIN = timedelta(days=365)
+
+
+def rebuild(configuration: Configuration, flows: Iterable[Flow] | None = None) -> None:
+    """Build the given flows again, or all of them."""
+    if flows is None:
+        flows = configuration.all_flows()
+        configuration.built_by = VERSION
+    for flow in flows:
+        flow.build = build(configuration, flow.plan, flow.plugin)
+
+
+def build(configuration: Configuration, plan: Plan, owner: str | None) -> Build:
+    built = Build()
+    needed = [configuration.plugins[owner]] if owner else []
+    for planned in plan.actions:
+        plugin, descriptor = _provider(configuration, planned.type)
+        needed += [plugin] if plugin else []
+        resolver = Resolver(configuration.variables_of(owner))
+        action, faults = _resolve(planned, resolver)
+        action.function = plugin.function if plugin else None
+        if any(action.name == other.name for other in built.actions):
+            faults.append((FlowErrorType.INVALID_CONFIG, "Another action has the same name"))
+        faults += _action_faults(plan, action, plugin, descriptor)
+        if descriptor and not resolver.missing:
+            faults += _parameter_faults(action, descriptor)
+        built.actions.append(action)
+        built.errors += [
+            FlowConfigError(
+                config_name=action.name,
+                error_type=kind,
+                message=scrub_quotes(message, action.secrets),
+            )
+            for kind, message in dict.fromkeys(faults)
+        ]
+    # A disabled plugin comes first: it rejects data that another would only queue.
+    for plugin in sorted(needed, key=lambda plugin: not plugin.disabled):
+        if plugin.not_ready_reason:
+            built.plugin_not_ready_reason = plugin.not_ready_reason
+            built.plugin_disabled = plugin.disabled
+            break
+    return built
+
+
+def built_in_descriptors() -> list[ActionDescriptor]:
+    from domain.actions import catalog
+
+    return [
+        ActionDescriptor(
+            name=each.name,
+            type=each.type,
+            supports_join=each.supports_join,
+            schema=each.schema,
+            action_options=ActionOptions(description=each.description.partition("\n\n")[0]),
+            docs_markdown=each.description,
+        )
+        for each in catalog.descriptors()
+    ]
+
+
+def _provider(
+    configuration: Configuration, type_name: str
+) -> tuple[Plugin | None, ActionDescriptor | None]:
+    for plugin in configuration.plugins.values():
+        for descriptor in plugin.actions:
+            if descriptor.name == type_name:
+                return plugin, descriptor
+    from domain.actions import catalog
+
+    if found := catalog.find(type_name):
+        return None, ActionDescriptor(
+            name=type_name, type=found.action_type, supports_join=found.supports_join
+        )
+    return None, None
+
+
+def _resolve(planned: ActionConfiguration, resolver: Resolver) -> tuple[BuiltAction, list[_Fault]]:
+    name = resolver.text(planned.name)
+    unfit = list(name_faults("The action name", name))
+    if resolver.secrets():
+        unfit = ["An action's name is shown on every DeltaFile, so it cannot be masked"]
+    parameters = resolver.resolve(planned.parameters)
+    action = BuiltAction(
+        name=planned.name if unfit else name,
+        type=planned.type,
+        api_version=planned.api_version,
+        parameters=parameters,
+        join=planned.join,
+        secrets=resolver.secrets(),
+    )
+    faults = [(FlowErrorType.UNRESOLVED_VARIABLE, message) for message in resolver.missing]
+    return action, faults + [(FlowErrorType.INVALID_CONFIG, message) for message in unfit]
+
+
+def _action_faults(
+    plan: Plan, action: BuiltAction, plugin: Plugin | None, descriptor: ActionDescriptor | None
+) -> Iterator[_Fault]:
+    if descriptor is None:
+        yield FlowErrorType.UNREGISTERED_ACTION, f"No plugin has registered {action.type}"
+        return
+    if plugin and (reason := plugin.not_ready_reason):
+        yield FlowErrorType.INACTIVE_ACTION, f"{action.type} cannot run now. {reason}"
+    wanted = "EGRESS" if plan.type is FlowType.DATA_SINK else "TRANSFORM"
+    if descriptor.type != wanted:
+        message = f"{action.type} is of type {descriptor.type}; a {plan.type.label} needs {wanted}"
+        yield FlowErrorType.INVALID_CONFIG, message
+    if action.join and not descriptor.supports_join:
+        yield FlowErrorType.INVALID_CONFIG, f"{action.type} does not support join"
+    elif action.join:
+        yield from ((FlowErrorType.INVALID_CONFIG, fault) for fault in _join_faults(action.join))
+
+
+def _join_faults(join: JoinConfiguration) -> Iterator[str]:
+    try:
+        if not timedelta(seconds=1) <= max_age(join) <= _LONGEST_JOIN:
+            yield f"A join's maxAge must be from 1 second to {_LONGEST_JOIN.days} days"
+    except msgspec.ValidationError:
+        yield "A join needs a maxAge, as an ISO 8601 duration like PT30S or PT1H"
+    for name, number in (("minNum", join.min_num), ("maxNum", join.max_num)):
+        if number is not None and not 1 <= number <= limits.JOIN_PARENTS:
+            yield f"A join's {name} must be from 1 to {limits.JOIN_PARENTS:,}"
+    if join.min_num and join.max_num and join.min_num > join.max_num:
+        yield "A join's minNum cannot be above its maxNum"
+
+
+def _parameter_faults(action: BuiltAction, descriptor: ActionDescriptor) -> Iterator[_Fault]:
+    from domain.actions import catalog
+    from domain.expressions import templates
+
+    if action.function:
+        from domain.configuration import plugin_parameters
+
+        action.parameters, messages = plugin_parameters.fit(
+            action.parameters, descriptor.schema or {}
+        )
+    else:
+        messages = catalog.parameter_errors(action.type, action.parameters)
+    try:
+        templates.check(action.parameters)
+    except Refused as error:
+        messages.append(str(error))
+    return ((FlowErrorType.INVALID_ACTION_PARAMETERS, message) for message in messages)

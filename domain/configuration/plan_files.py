@@ -1,0 +1,204 @@
+"""Finds the plans and variables in DeltaFi's files, and names each mistake by file and field."""
+
+import difflib
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from msgspec import inspect
+
+from domain.configuration.edit_variables import redefined
+from domain.configuration.plan_checks import read_plan
+from domain.configuration.plan_documents import Bare, Unreadable, read_documents
+from domain.configuration.plans import (
+    PLAN_LISTS,
+    PLANS,
+)
+from domain.configuration.variables import Variable
+from domain.errors import Refused
+from domain.values import parse
+
+_LISTS = {type.value: name for name, type in PLAN_LISTS.items()}
+_PLANS = {str(type): inspect.type_info(kind) for type, kind in PLANS.items()}
+_VARIABLE = inspect.type_info(Variable)
+_ANY = inspect.AnyType()
+# The API adds these when it shows a plan, so a saved reply has them.
+_DERIVED = {"sourcePlugin", "actionType", "__typename"}
+_MOST_FAULTS = 30
+
+
+@dataclass(frozen=True)
+class Found:
+    file: str
+    data: dict[str, Any]
+
+
+@dataclass
+class PlanFiles:
+    plans: dict[tuple[str, str], Found] = field(default_factory=dict)
+    """By type and name."""
+    variables: dict[str, Found] = field(default_factory=dict)
+    faults: list[str] = field(default_factory=list)
+
+    def as_input(self) -> dict[str, Any]:
+        """The `plans` and `variables` of applyFlowPlans."""
+        plans: dict[str, list[Any]] = {}
+        for (type, _), plan in self.plans.items():
+            plans.setdefault(_LISTS[type], []).append(plan.data)
+        return {"plans": plans, "variables": [each.data for each in self.variables.values()]}
+
+    def add(self, file: str, item: Any, stated: str | None = None) -> None:
+        """`stated` is the type that the item's place in a system-plans object gives it."""
+        if isinstance(item, list):
+            for each in item:
+                self.add(file, each, stated)
+        elif not isinstance(item, dict):
+            self.faults.append(f"{file}: {_found(item)} stands where a plan or variable should")
+        elif "name" not in item and not item.keys().isdisjoint(_LISTS.values()):
+            types = {key: type for type, key in _LISTS.items()}
+            for key, listed in item.items():
+                if key not in types:
+                    self.faults.append(f"{file}: {key}: {_unknown(key, types)}")
+                elif listed is not None:
+                    self.add(file, listed, types[key])
+        else:
+            label = item["name"] if isinstance(item.get("name"), str) else "(no name)"
+            try:
+                self._add_one(file, item, stated)
+            except _Faults as faults:
+                self.faults += [f"{file}: {label}: {fault}" for fault in faults.args]
+            except Refused as error:
+                self.faults.append(f"{file}: {error}")
+
+    def _add_one(self, file: str, item: dict[str, Any], stated: str | None) -> None:
+        type = item.get("type") or stated
+        type = _word(type) if isinstance(type, str) else type
+        if not type and not item.keys().isdisjoint({"dataType", "defaultValue", "value"}):
+            variable = _conformed(item, _VARIABLE)
+            redefined([], [parse(variable, Variable)])
+            defaults = {"description": "", "dataType": "STRING", "required": False}
+            _put(self.variables, variable["name"], Found(file, defaults | variable))
+            return
+        if not isinstance(type, str) or type not in _LISTS:
+            mistake = f"{_found(type)} is not" if type else "is missing. It is"
+            raise _Faults(f"type: {mistake} one of {', '.join(_PLANS)}; a variable has a dataType")
+        if type not in _PLANS:
+            raise _Faults(f"type: deltafiles does not run a {type}")
+        plan = _conformed({k: v for k, v in item.items() if k != "type"}, _PLANS[type])
+        plan = {"type": type, "description": ""} | plan
+        read_plan(plan)
+        _put(self.plans, (type, plan["name"]), Found(file, plan))
+
+
+class _Faults(Exception):
+    """Each argument is a mistake in one plan or variable."""
+
+
+def read_plan_files(files: Iterable[tuple[str, bytes]]) -> PlanFiles:
+    """Takes names and contents. Raises Refused, with a line for each mistake in `faults`."""
+    found = PlanFiles()
+    for name, data in files:
+        try:
+            for document in read_documents(name, data):
+                found.add(name, document)
+        except Unreadable as error:
+            found.faults.append(f"{name}: {error}")
+        except UnicodeError:
+            found.faults.append(f"{name}: it has a \\u escape that is only half of a character")
+        except RecursionError:
+            found.faults.append(f"{name}: it is nested too deeply")
+    if not (found.plans or found.variables or found.faults):
+        found.faults.append("There is no plan or variable in these files")
+    if faults := found.faults[:_MOST_FAULTS]:
+        left = len(found.faults) - len(faults)
+        faults += [f"and {left:,} more"] if left else []
+        raise Refused("; ".join(faults), faults=faults)
+    return found
+
+
+def _put(known: dict[Any, Found], key: Any, found: Found) -> None:
+    if known.setdefault(key, found).data != found.data:
+        raise _Faults(f"name: {known[key].file} already defines it differently")
+
+
+def _conformed(item: dict[str, Any], kind: inspect.Type) -> dict[str, Any]:
+    faults: list[str] = []
+    result: dict[str, Any] = _conform(item, kind, "", faults)
+    if faults:
+        raise _Faults(*faults)
+    return result
+
+
+def _conform(value: Any, kind: inspect.Type, at: str, faults: list[str]) -> Any:
+    """Give each value its field's type, so that `1.10` stays `1.10` where text is wanted."""
+    match kind, value:
+        case inspect.UnionType(types=(inner, _)), _:
+            return _conform(value, inner, at, faults)
+        case inspect.StructType() as struct, dict():
+            return _conform_fields(value, struct, f"{at}." if at else "", faults)
+        case inspect.ListType() | inspect.AnyType(), list():
+            inner = getattr(kind, "item_type", _ANY)
+            return [_conform(v, inner, f"{at}[{n}]", faults) for n, v in enumerate(value)]
+        case inspect.DictType() | inspect.AnyType(), dict():
+            inner = getattr(kind, "value_type", _ANY)
+            return {str(k): _conform(v, inner, f"{at}.{k}", faults) for k, v in value.items()}
+        case inspect.AnyType(), _:
+            return value.meaning if isinstance(value, Bare) else value
+        case inspect.StrType(), str() | bool():
+            return str(value) if isinstance(value, str) else json.dumps(value)
+        case inspect.EnumType(cls=choices), str() if _word(value) in choices.__members__:
+            return _word(value)
+        case inspect.IntType(), str() if re.fullmatch(r"-?[0-9]{1,9}(\.0*)?", value):
+            return int(float(value))
+        case inspect.BoolType(), str() | bool() if str(value).lower() in ("true", "false"):
+            return str(value).lower() == "true"
+    faults.append(f"{at}: should be {_wanted(kind)}, not {_found(value)}")
+    if isinstance(value, str) and "${" in value:
+        faults[-1] += ". A variable works only in an action's name and parameters"
+    return None
+
+
+def _conform_fields(
+    value: dict[str, Any], kind: inspect.StructType, at: str, faults: list[str]
+) -> dict[str, Any]:
+    known = {each.encode_name: each for each in kind.fields}
+    meant = set()
+    for key in value:
+        if key not in known and key not in _DERIVED:
+            faults.append(f"{at}{key}: {_unknown(key, known)}")
+            meant |= set(difflib.get_close_matches(key, known, 1))
+    for key, each in known.items():
+        if each.required and value.get(key) is None and key not in meant:
+            faults.append(f"{at}{key}: is missing")
+    given = {key: item for key, item in value.items() if key in known and item is not None}
+    return {key: _conform(item, known[key].type, at + key, faults) for key, item in given.items()}
+
+
+def _word(written: str) -> str:
+    return written.strip().upper()
+
+
+def _unknown(key: str, known: Iterable[str]) -> str:
+    if close := difflib.get_close_matches(key, list(known), 1):
+        return f"no such field. Did you mean {close[0]}?"
+    return f"no such field. There are {', '.join(known)}"
+
+
+def _wanted(kind: inspect.Type) -> str:
+    if isinstance(kind, inspect.EnumType):
+        return f"one of {', '.join(kind.cls.__members__)}"
+    names: dict[type, str] = {
+        inspect.ListType: "a list",
+        inspect.StrType: "text",
+        inspect.IntType: "a whole number",
+        inspect.BoolType: "true or false",
+    }
+    return names.get(type(kind), "keys and values")
+
+
+def _found(value: Any) -> str:
+    if isinstance(value, list | dict):
+        return "a list" if isinstance(value, list) else "keys and values"
+    return "nothing" if value is None else repr(str(value)[:60])

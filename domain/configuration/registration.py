@@ -1,0 +1,129 @@
+"""Takes what a plugin says about itself into the configuration."""
+
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from domain.configuration import edit_flows
+from domain.configuration.builds import built_in_descriptors
+from domain.configuration.configuration import Configuration
+from domain.configuration.edit_variables import redefined
+from domain.configuration.plan_checks import name_faults, read_plan
+from domain.configuration.plans import PLANS
+from domain.configuration.plugins import SYSTEM, ActionDescriptor, Coordinates, Plugin
+from domain.configuration.variables import Variable
+from domain.errors import Refused
+from domain.model.flow import FlowType
+from domain.values import Value, parse
+
+_NOT_RUN = [type for type in FlowType if type not in PLANS]
+
+
+class Registration(Value, kw_only=True):
+    """As DeltaFi's SDK writes it."""
+
+    plugin_coordinates: Coordinates
+    display_name: str | None = None
+    description: str = ""
+    action_kit_version: str = ""
+    dependencies: list[Coordinates] = []
+    actions: list[ActionDescriptor] = []
+    variables: list[Variable] = []
+    flow_plans: list[dict[str, Any]] = []
+
+
+def read_registration(reply: bytes) -> Registration:
+    try:
+        data = msgspec.json.decode(reply, type=dict[str, Any])
+        _quote(data)
+        return parse(data, Registration)
+    except (msgspec.DecodeError, Refused, RecursionError) as error:
+        raise Refused(f"Its registration cannot be read: {error}") from None
+
+
+def _quote(data: dict[str, Any]) -> None:
+    """Make text of what people leave unquoted in YAML, such as `defaultValue: 5`."""
+
+    def objects(value: Any) -> list[dict[str, Any]]:
+        return [x for x in (value if isinstance(value, list) else [value]) if isinstance(x, dict)]
+
+    places = [(each, ["value", "defaultValue"]) for each in objects(data.get("variables"))]
+    for plan in objects(data.get("flowPlans")):
+        annotations = [each.get("annotations") for each in objects(plan.get("annotationConfig"))]
+        places += [(pairs, list(pairs)) for pairs in objects([plan.get("metadata"), *annotations])]
+    for pairs, keys in places:
+        for key in keys:
+            if isinstance(pairs.get(key), int | float):
+                pairs[key] = msgspec.json.encode(pairs[key]).decode()
+
+
+def register(configuration: Configuration, plugin: Plugin, registration: Registration) -> None:
+    """Raises Refused with the configuration half changed, so it must then be dropped."""
+    coordinates = registration.plugin_coordinates
+    for part in msgspec.structs.astuple(coordinates):
+        for fault in name_faults("A part of its coordinates", part):
+            raise Refused(fault)
+    _take_over(configuration, plugin, coordinates)
+    _check_actions(configuration, plugin, registration.actions)
+    plugin.coordinates = coordinates
+    plugin.last_successful_version = coordinates.version
+    plugin.display_name = registration.display_name or coordinates.artifact_id
+    plugin.description = registration.description
+    plugin.action_kit_version = registration.action_kit_version
+    plugin.dependencies = registration.dependencies
+    plugin.actions = registration.actions
+    chosen = {variable.name for variable in plugin.variables if variable.value is not None}
+    plugin.variables = redefined(
+        plugin.variables,
+        # A value that the plugin ships never replaces one that is set.
+        [replace(v, value=None) if v.name in chosen else v for v in registration.variables],
+    )
+    plugin.warnings = [
+        f"The {FlowType(plan['type']).label} named {plan.get('name')} was left out: "
+        "deltafiles runs only REST data sources"
+        for plan in registration.flow_plans
+        if plan.get("type") in _NOT_RUN
+    ]
+    present = {each.coordinates.identity for each in configuration.plugins.values()}
+    plugin.warnings += [
+        f"It depends on {each.identity}, which is not installed"
+        for each in registration.dependencies
+        # The built-in actions stand in for DeltaFi's own plugins.
+        if each.identity not in present and each.group_id != SYSTEM.group_id
+    ]
+    plans = [read_plan(p) for p in registration.flow_plans if p.get("type") not in _NOT_RUN]
+    kept = {(plan.type, plan.name) for plan in plans}
+    for flow in configuration.flows_of(plugin.function):
+        if (flow.type, flow.name) not in kept:
+            del configuration.flows[flow.type][flow.name]
+    edit_flows.save(configuration, plans, plugin.function)
+
+
+def _take_over(configuration: Configuration, plugin: Plugin, coordinates: Coordinates) -> None:
+    """A plugin installed from another function than before keeps its flows and settings."""
+    if coordinates.identity == SYSTEM.identity:
+        raise Refused(f"{SYSTEM.identity} is the system plugin. Give this one other coordinates")
+    for other in list(configuration.plugins.values()):
+        if other is not plugin and other.coordinates.identity == coordinates.identity:
+            if plugin.last_successful_version:
+                raise Refused(f"{coordinates.identity} is installed from {other.function}")
+            plugin.variables, plugin.disabled = other.variables, other.disabled
+            for flow in configuration.flows_of(other.function):
+                flow.plugin = plugin.function
+            del configuration.plugins[other.function]
+
+
+def _check_actions(
+    configuration: Configuration, plugin: Plugin, actions: list[ActionDescriptor]
+) -> None:
+    owners = {action.name: SYSTEM.identity for action in built_in_descriptors()} | {
+        action.name: other.coordinates.identity
+        for other in configuration.plugins.values()
+        if other is not plugin
+        for action in other.actions
+    }
+    for action in actions:
+        if action.name in owners:
+            raise Refused(f"The action {action.name} is already in {owners[action.name]}")
+        owners[action.name] = "this plugin"

@@ -1,0 +1,38 @@
+"""Puts an error on the schedule of the resume policy that covers it."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from domain.configuration.policies import ResumePolicy
+from domain.model.deltafile import DeltaFile
+from domain.model.flow import DeltaFileFlow
+
+
+def schedule(
+    file: DeltaFile, flow: DeltaFileFlow, policies: Iterable[ResumePolicy], now: datetime
+) -> bool:
+    """Whether a policy covered the flow's error. The highest priority wins."""
+    action = flow.actions[-1]
+    matching = [
+        policy
+        for policy in policies
+        if policy.matches(
+            cause=action.error_cause or "",
+            data_source=file.data_source,
+            action=action.name,
+            attempt=action.attempt,
+        )
+    ]
+    if not matching:
+        return False
+    policy = min(matching, key=lambda policy: (-policy.priority, policy.name))
+    action.next_auto_resume = now + policy.back_off.wait(action.attempt)
+    action.next_auto_resume_reason = policy.name
+    return True
+
+
+def next_auto_resume(file: DeltaFile) -> datetime | None:
+    if file.content_deleted:
+        return None
+    times = (flow.actions[-1].next_auto_resume for flow in file.flows if flow.unacknowledged_error)
+    return min(filter(None, times), default=None)

@@ -1,0 +1,206 @@
+"""What an operator can ask to have done to DeltaFiles, to one or to a million.
+
+The table at the end is each operation's one home. The API serves it to the clients.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from domain import limits
+from domain.configuration.configuration import Configuration
+from domain.errors import TooLarge
+from domain.model.deltafile import DeltaFile, DeltaFileStage
+from domain.model.flow import DeltaFileFlowState
+from domain.rules.acknowledge import acknowledge
+from domain.rules.annotate import annotate, note
+from domain.rules.cancel import cancel, terminate
+from domain.rules.replay import replay
+from domain.rules.resume import ResumeMetadata, resume
+from domain.values import Value
+
+
+class Operation(StrEnum):
+    RESUME = "RESUME"
+    REPLAY = "REPLAY"
+    ACKNOWLEDGE = "ACKNOWLEDGE"
+    REPLAY_AND_ACKNOWLEDGE = "REPLAY_AND_ACKNOWLEDGE"
+    CANCEL = "CANCEL"
+    TERMINATE = "TERMINATE"
+    ANNOTATE = "ANNOTATE"
+    NOTE = "NOTE"
+    PIN = "PIN"
+    UNPIN = "UNPIN"
+
+    @property
+    def kind(self) -> "Kind":
+        return _KINDS[self]
+
+
+class Change(Value, kw_only=True):
+    """An operation with its arguments."""
+
+    operation: Operation
+    user: str
+    reason: str | None = None
+    resume_metadata: list[ResumeMetadata] = []
+    replace_source_metadata: dict[str, str] = {}
+    remove_source_metadata: list[str] = []
+    annotations: dict[str, str] = {}
+    allow_overwrites: bool = False
+    message: str = ""
+    cause: str = ""
+    context: str | None = None
+
+    def check(self) -> None:
+        """Refuse once what every DeltaFile would refuse."""
+        limits.check_annotations(self.annotations)
+        limits.check_metadata(self.replace_source_metadata)
+        for what, text in (("reason", self.reason or ""), ("note", self.message)):
+            if len(text) > limits.CAUSE_CHARACTERS:
+                raise TooLarge(f"A {what} is at most {limits.CAUSE_CHARACTERS:,} characters")
+
+    def apply(
+        self, file: DeltaFile, configuration: Configuration, now: datetime
+    ) -> DeltaFile | None:
+        """Gives a replay's child. If it raises, the file may be half changed: do not store it."""
+        return self.operation.kind.rule(self, file, configuration, now)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Kind:
+    permissions: tuple[str, ...]
+    rule: Callable[[Change, DeltaFile, Configuration, datetime], DeltaFile | None]
+    suits: Callable[[DeltaFile], object] = lambda file: True
+    """Whether to offer it for this file."""
+    among: Mapping[str, Any] = field(default_factory=dict)
+    """The files that it is about, as fields of a filter. A preview need read no others."""
+    only: Mapping[str, Any] = field(default_factory=dict)
+    """What else it adds to a filter, as DeltaFi's `*Matching` mutations do."""
+    passed_over: Callable[[DeltaFile], str] = lambda file: _NEWER_ERROR
+    """Why a job by filter does not take a file that the rule would accept by its did."""
+    arguments: tuple[str, ...] = ()
+    """The fields of a job's input that it takes, beside those of any job."""
+    text: str | None = None
+    """The argument that it cannot do without, for which a job's reason can stand."""
+    replays: bool = False
+    queues_work: bool = False
+
+    @property
+    def implied_filter(self) -> dict[str, Any]:
+        return {**self.among, **self.only}
+
+
+def _replay(
+    change: Change, file: DeltaFile, configuration: Configuration, now: datetime
+) -> DeltaFile:
+    edits = change.replace_source_metadata, change.remove_source_metadata
+    return replay(file, *edits, configuration, now)
+
+
+def _replay_and_acknowledge(
+    change: Change, file: DeltaFile, configuration: Configuration, now: datetime
+) -> DeltaFile:
+    child = _replay(change, file, configuration, now)
+    acknowledge(file, change.reason, now)
+    return child
+
+
+def _has_open_error(file: DeltaFile) -> bool:
+    return any(flow.unacknowledged_error for flow in file.flows)
+
+
+def _in_flight(file: DeltaFile) -> bool:
+    return file.stage is DeltaFileStage.IN_FLIGHT
+
+
+_NEWER_ERROR = "has an error that is newer than the request"
+_ERRORS = {"stage": DeltaFileStage.ERROR}
+_IN_FLIGHT = {"stage": DeltaFileStage.IN_FLIGHT}
+_REPLAY_EDITS = ("replaceSourceMetadata", "removeSourceMetadata")
+
+_KINDS = {
+    Operation.RESUME: Kind(
+        permissions=("DeltaFileResume",),
+        rule=lambda change, file, configuration, now: resume(
+            file, change.resume_metadata, configuration, now
+        ),
+        suits=lambda file: file.flows_in(DeltaFileFlowState.ERROR) and not file.content_deleted,
+        among=_ERRORS,
+        only={"content_deleted": False},
+        passed_over=lambda file: "is still IN_FLIGHT" if _in_flight(file) else _NEWER_ERROR,
+        arguments=("resumeMetadata",),
+        queues_work=True,
+    ),
+    Operation.REPLAY: Kind(
+        permissions=("DeltaFileReplay",),
+        rule=_replay,
+        suits=lambda file: file.replayable,
+        only={"replayable": True},
+        arguments=_REPLAY_EDITS,
+        replays=True,
+        queues_work=True,
+    ),
+    Operation.ACKNOWLEDGE: Kind(
+        permissions=("DeltaFileAcknowledge",),
+        rule=lambda change, file, _, now: acknowledge(file, change.reason, now),
+        suits=_has_open_error,
+        among=_ERRORS,
+        only={"error_acknowledged": False},
+    ),
+    Operation.REPLAY_AND_ACKNOWLEDGE: Kind(
+        permissions=("DeltaFileReplay", "DeltaFileAcknowledge"),
+        rule=_replay_and_acknowledge,
+        suits=lambda file: file.replayable and _has_open_error(file),
+        among=_ERRORS,
+        only={"error_acknowledged": False, "replayable": True},
+        arguments=_REPLAY_EDITS,
+        replays=True,
+        queues_work=True,
+    ),
+    Operation.CANCEL: Kind(
+        permissions=("DeltaFileCancel",),
+        rule=lambda change, file, _, now: cancel(file, now),
+        suits=_in_flight,
+        among=_IN_FLIGHT,
+        passed_over=lambda file: "is not IN_FLIGHT",
+    ),
+    Operation.TERMINATE: Kind(
+        permissions=("DeltaFileCancel",),
+        rule=lambda change, file, _, now: terminate(file, change.cause, change.context, now),
+        suits=_in_flight,
+        among=_IN_FLIGHT,
+        arguments=("cause", "context"),
+        text="cause",
+    ),
+    Operation.ANNOTATE: Kind(
+        permissions=("DeltaFileMetadataWrite",),
+        rule=lambda change, file, _, now: annotate(
+            file, change.annotations, now, allow_overwrites=change.allow_overwrites
+        ),
+        passed_over=lambda file: "already has these annotations",
+        arguments=("annotations", "allowOverwrites"),
+    ),
+    Operation.NOTE: Kind(
+        permissions=("DeltaFileUserNote",),
+        rule=lambda change, file, _, now: note(file, change.message, change.user, now),
+        arguments=("message",),
+        text="message",
+    ),
+    Operation.PIN: Kind(
+        permissions=("DeltaFilePinning",),
+        rule=lambda change, file, *_: setattr(file, "pinned", True),
+        suits=lambda file: not file.pinned,
+        only={"pinned": False},
+        passed_over=lambda file: "is already pinned",
+    ),
+    Operation.UNPIN: Kind(
+        permissions=("DeltaFilePinning",),
+        rule=lambda change, file, *_: setattr(file, "pinned", False),
+        suits=lambda file: file.pinned,
+        among={"pinned": True},
+        passed_over=lambda file: "is not pinned",
+    ),
+}

@@ -1,0 +1,115 @@
+"""Records what an action reported, and moves its flow on."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+import msgspec
+
+from domain import limits
+from domain.configuration.configuration import Configuration
+from domain.errors import Refused, TooLarge
+from domain.model.action import Action, ActionState, ActionType
+from domain.model.deltafile import DeltaFile
+from domain.model.flow import DeltaFileFlow
+from domain.model.results import (
+    Egressed,
+    Errored,
+    Filtered,
+    LogMessage,
+    LogSeverity,
+    Report,
+    Result,
+    Split,
+    Transformed,
+)
+from domain.rules.advance import advance
+from domain.rules.auto_resume import schedule
+from domain.rules.fail import fail
+
+INVALID_RESULT = "Invalid action event received"
+
+
+def record(
+    file: DeltaFile,
+    flow: DeltaFileFlow,
+    report: Report,
+    configuration: Configuration,
+    start: datetime,
+    now: datetime,
+) -> None:
+    action = flow.actions[-1]
+    action.start, action.stop, file.modified = start, now, now
+    result = report.result
+    try:
+        _check(file, flow, report)
+    except Refused as fault:
+        result = Errored(cause=INVALID_RESULT, context=str(fault))
+    else:
+        file.messages += kept_messages(report.messages, room=limits.MESSAGES - len(file.messages))
+    if isinstance(result, Transformed | Filtered | Errored):
+        file.annotate(result.annotations, now, overwrite=True)
+    match result:
+        case Transformed():
+            complete(action, result, now)
+            advance(file, flow, configuration, now, running_inside=True)
+        case Split():
+            flow.split = result.children
+        case Egressed():
+            action.move(ActionState.COMPLETE, now)
+            action.content = file.input_content(flow)
+            sink = configuration.find(flow.type, flow.name)
+            file.expect_annotations(flow, sink.expected_annotations if sink else [], now)
+        case Filtered():
+            flow.filter(result.cause, result.context, now)
+        case Errored():
+            fail(file, flow, result.cause, result.context, now)
+            schedule(file, flow, configuration.resume_policies, now)
+
+
+def complete(action: Action, result: Transformed, now: datetime) -> None:
+    action.move(ActionState.COMPLETE, now)
+    action.content = result.content
+    action.metadata = result.metadata
+    action.delete_metadata_keys = result.delete_metadata_keys
+
+
+def kept_messages(messages: Iterable[LogMessage], room: int = limits.MESSAGES) -> list[LogMessage]:
+    return [
+        msgspec.structs.replace(message, message=message.message[: limits.CAUSE_CHARACTERS])
+        for message in messages
+        if message.severity is not LogSeverity.TRACE
+    ][: max(0, room)]
+
+
+def _check(file: DeltaFile, flow: DeltaFileFlow, report: Report) -> None:
+    """Refuse a result that could not be stored, or that makes no sense for this action."""
+    result: Result = report.result
+    try:
+        msgspec.json.encode(report)
+    except UnicodeEncodeError as error:
+        raise Refused(f"The result holds text that is not valid Unicode: {error.reason}") from error
+    egress = flow.actions[-1].type is ActionType.EGRESS
+    if isinstance(result, Transformed | Split if egress else Egressed):
+        raise Refused(f"An action in a {flow.type.label} gave the other kind's result")
+    if isinstance(result, Split):
+        _check_split(result)
+    elif not isinstance(result, Egressed) and result.annotations:
+        limits.check_annotations(file.annotations | result.annotations)
+    if isinstance(result, Transformed):
+        metadata = file.metadata(flow) | result.metadata
+        dropped = set(result.delete_metadata_keys)
+        limits.check_metadata({key: metadata[key] for key in metadata.keys() - dropped})
+
+
+def _check_split(split: Split) -> None:
+    if not split.children:
+        raise Refused("The split has no children")
+    if len(split.children) > limits.SPLIT_CHILDREN:
+        raise TooLarge(
+            f"The split has {len(split.children):,} children; "
+            f"the limit is {limits.SPLIT_CHILDREN:,}"
+        )
+    for child in split.children:
+        limits.check_name(child.name)
+        limits.check_metadata(child.metadata)
+        limits.check_annotations(child.annotations)

@@ -1,0 +1,116 @@
+"""Tells what a job would do, by making its change to copies that are never stored."""
+
+import re
+from base64 import urlsafe_b64decode, urlsafe_b64encode
+from datetime import datetime, timedelta
+from typing import Annotated, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from domain.errors import Refused
+from domain.search.selection import Wanted
+from domain.services.jobs.change_files import Read, not_found, trial
+from domain.services.jobs.control import cut_off
+from domain.services.jobs.requests import Request, Scope
+from domain.services.jobs.select_files import PAGE_FILES, judge_each
+from domain.services.ports import Bulk
+from domain.values import Value
+
+_SAMPLES = 10
+_MOST_REASONS = 50
+_WAIT_FOR_INDEX = timedelta(seconds=8)
+_DID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+class Refusal(Value, kw_only=True):
+    reason: str
+    count: int = 0
+    sample_dids: list[str] = []
+
+
+class _Verdict(NamedTuple):
+    did: str
+    selected: bool
+    refusal: str | None
+    matched: bool = True
+
+
+class Preview(Value, kw_only=True):
+    began: Annotated[datetime, msgspec.Meta(tz=True)]
+    index_caught_up: bool
+    matched: int = 0
+    eligible: int = 0
+    selected: int = 0
+    sample_dids: list[str] = []
+    by_reason: dict[str, Refusal] = {}
+    place: str | None = None
+
+    @property
+    def refusals(self) -> list[Refusal]:
+        return sorted(self.by_reason.values(), key=lambda each: (-each.count, each.reason))
+
+    @property
+    def next_cursor(self) -> str | None:
+        """It carries the counts, so that the last reply has the totals."""
+        return self.place and urlsafe_b64encode(msgspec.msgpack.encode(self)).decode()
+
+    def add(self, verdict: _Verdict) -> None:
+        self.matched += verdict.matched
+        self.selected += verdict.selected
+        if verdict.refusal is None:
+            self.eligible += 1
+            samples = self.sample_dids
+        else:
+            reason = _DID.sub("<did>", verdict.refusal)
+            if reason not in self.by_reason and len(self.by_reason) >= _MOST_REASONS:
+                reason = "Other reasons"
+            refusal = self.by_reason.setdefault(reason, Refusal(reason=reason))
+            refusal.count += 1
+            samples = refusal.sample_dids
+        if len(samples) < _SAMPLES:
+            samples.append(verdict.did)
+
+
+def preview(bulk: Bulk, request: Request, after: str | None, until: datetime) -> Preview:
+    request.check()
+    found = _read(after) if after else _begin(bulk, request, until)
+    scope = Scope(request, found.began)
+    matches, change = replace(scope.asked, dids=[]).matcher(), request.change
+    failure = trial(bulk, change)
+
+    def judge(did: str, file: Read | None) -> _Verdict | None:
+        if file is None:
+            missing = _Verdict(did, True, not_found(change, did), matched=False)
+            return missing if request.every_did else None
+        if isinstance(file, Exception):
+            return _Verdict(did, True, f"DeltaFile with did {did} cannot be read")
+        if not matches(file):
+            return None
+        selected = scope.covers(file)
+        passed_over = None if selected else change.operation.kind.passed_over(file)
+        why = passed_over and f"DeltaFile with did {did} {passed_over}"
+        return _Verdict(did, selected, failure(file) or why)
+
+    for page in bulk.select.pages(Wanted(scope.asked, PAGE_FILES), found.place, until):
+        for verdict in filter(None, judge_each(bulk, page.dids, judge)):
+            found.add(verdict)
+        found.place = page.cursor
+    found.selected = min(found.selected, request.limit or found.selected)
+    return found
+
+
+def _begin(bulk: Bulk, request: Request, until: datetime) -> Preview:
+    began = cut_off(bulk)
+    if request.filter.dids:
+        return Preview(began=began, index_caught_up=True)
+    mark, until = bulk.index.mark(), min(until, began + _WAIT_FOR_INDEX)
+    caught_up = bulk.wait_for(lambda: bulk.index.has_reached(mark), until)
+    return Preview(began=began, index_caught_up=caught_up)
+
+
+def _read(cursor: str) -> Preview:
+    try:
+        return msgspec.msgpack.decode(urlsafe_b64decode(cursor), type=Preview)
+    except (ValueError, msgspec.DecodeError):
+        raise Refused("`after` must be the `nextCursor` of an earlier reply, unchanged") from None

@@ -1,0 +1,88 @@
+"""What a bulk job was asked to do, and which DeltaFiles that covers."""
+
+import math
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from domain.errors import Refused
+from domain.model.deltafile import DeltaFile
+from domain.model.flow import DeltaFileFlowState
+from domain.rules.operations import Change, Operation
+from domain.search.filters import DeltaFilesFilter
+from domain.values import Value
+
+SLOWEST_RATE = 0.01
+_LARGEST_BATCH = 10_000
+
+
+class Request(Value, kw_only=True):
+    change: Change
+    filter: DeltaFilesFilter
+    every_did: bool = False
+    """The filter lists dids, and one that the operation does not suit is a failure to report."""
+    limit: int | None = None
+    rate_per_second: float | None = None
+    retry_of: str | None = None
+    repeated: bool = False
+    """Its client sends it again until nothing is left, as DeltaFi's do."""
+
+    @property
+    def takes_turns(self) -> bool:
+        """Whether it must leave room for the files that an earlier batch did not reach."""
+        in_batches = self.limit is not None and self.limit <= _LARGEST_BATCH
+        return self.repeated and in_batches and not self.filter.dids
+
+    @property
+    def order(self) -> str:
+        """A resumed file that errs again must go to the back of the line."""
+        resumes = self.change.operation is Operation.RESUME
+        return "modified" if resumes and self.takes_turns else "created"
+
+    def check(self) -> None:
+        self.change.check()
+        if self.limit is not None and self.limit < 1:
+            raise Refused(f"`limit` must be at least 1, not {self.limit}. For none, leave it out.")
+        if (rate := self.rate_per_second) is not None and not SLOWEST_RATE <= rate < math.inf:
+            raise Refused(
+                f"`ratePerSecond` must be at least {SLOWEST_RATE}, and finite. "
+                "For full speed, leave it out."
+            )
+
+
+class Scope:
+    """The DeltaFiles that a request covers, if it was made at `began`."""
+
+    def __init__(self, request: Request, began: datetime) -> None:
+        self._request = request
+        self._began = began
+        asked = request.filter
+        # So new data cannot keep a job going.
+        self.asked = replace(asked, created_before=min(asked.created_before or began, began))
+        suited = {} if request.every_did else request.change.operation.kind.implied_filter
+        self.filter = replace(self.asked, **suited)
+        self.contradictory = any(getattr(asked, key) not in (None, suited[key]) for key in suited)
+        self._matches = replace(self.filter, dids=[]).matcher()
+
+    def covers(self, file: DeltaFile) -> bool:
+        """For a candidate that the selector found."""
+        if self.contradictory or not self._matches(file):
+            return False
+        return self._request.every_did or not (self._errored_since(file) or self._annotated(file))
+
+    def _errored_since(self, file: DeltaFile) -> bool:
+        """Nobody has decided anything about an error that is newer than the request."""
+        operation = self._request.change.operation
+        return (operation.kind.queues_work or operation is Operation.ACKNOWLEDGE) and any(
+            flow.actions[-1].modified >= self._began
+            for flow in file.flows_in(DeltaFileFlowState.ERROR)
+        )
+
+    def _annotated(self, file: DeltaFile) -> bool:
+        """Clients repeat a request with a limit until it finds nothing, so it must move on."""
+        change = self._request.change
+        if change.operation is not Operation.ANNOTATE or self._request.limit is None:
+            return False
+        if change.allow_overwrites:
+            return change.annotations.items() <= file.annotations.items()
+        return change.annotations.keys() <= file.annotations.keys()

@@ -1,0 +1,177 @@
+"""Installing and removing plugins, and keeping each in step with its function."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from domain import VERSION
+from domain.configuration.builds import rebuild
+from domain.configuration.configuration import Configuration
+from domain.configuration.flows import FlowState
+from domain.configuration.plugins import Coordinates, Plugin, PluginState
+from domain.configuration.registration import read_registration, register
+from domain.engine.ports import ConfigurationStore
+from domain.errors import Refused, TooLarge, TryLater
+from domain.ports import Parallel
+from domain.services.plugins.ports import FunctionFailed, FunctionStatus, PluginFunctions
+
+PLUGINS = 100
+_ATTEMPTS = 3
+_DESCRIBE_SECONDS = 20  # inside the gateway's 30
+_ERROR_CHARACTERS = 4000
+_UNSETTLED = (PluginState.PENDING, PluginState.INSTALLING)
+_FUNCTION = re.compile(
+    r"(arn:aws[a-z-]*:lambda:[a-z0-9-]+:\d{12}:function:)?(?P<name>[\w-]{1,64})(:[\w$-]{1,128})?",
+    re.ASCII,
+)
+
+
+@dataclass(frozen=True)
+class Lifecycle:
+    store: ConfigurationStore
+    functions: PluginFunctions
+
+    def install(self, function: str, prefix: str) -> Plugin | None:
+        """Gives the plugin as it then stands, unless someone has removed it already."""
+        named = _FUNCTION.fullmatch(function)
+        if not named:
+            raise Refused(
+                f"{function[:200]!r} is not the name or ARN of a Lambda function. "
+                "Deploy the plugin as a function, and install that"
+            )
+        if not named["name"].startswith(prefix):
+            raise Refused(f"The name of a plugin's function must start with {prefix}")
+        status = self.functions.status(function)
+        if status.deployment is None:
+            raise Refused(str(status.reason))
+
+        def add(configuration: Configuration) -> Plugin:
+            unread = Coordinates(group_id="lambda", artifact_id=function, version="unknown")
+            new = Plugin(function=function, coordinates=unread, display_name=named["name"])
+            plugin = configuration.plugins.setdefault(function, new)
+            if len(configuration.plugins) > PLUGINS:
+                raise TooLarge(f"A system holds at most {PLUGINS} plugins")
+            return _start_over(configuration, plugin)
+
+        self._follow(self.store.change(add), status)
+        return self.store.current().plugins.get(function)
+
+    def retry(self, coordinates: Coordinates) -> bool:
+        """The next tick reads its registration again."""
+
+        def apply(configuration: Configuration) -> bool:
+            plugin = configuration.plugin(coordinates)
+            if plugin.install_state is not PluginState.FAILED:
+                return False
+            _start_over(configuration, plugin)
+            return True
+
+        return self.store.change(apply)
+
+    def set_disabled(self, coordinates: Coordinates, disabled: bool) -> bool:
+        def apply(configuration: Configuration) -> bool:
+            plugin = configuration.plugin(coordinates)
+            changed, plugin.disabled = plugin.disabled != disabled, disabled
+            rebuild(configuration, configuration.flows_needing(plugin))
+            return changed
+
+        return self.store.change(apply)
+
+    def uninstall(self, coordinates: Coordinates, *, force: bool) -> None:
+        def apply(configuration: Configuration) -> None:
+            plugin = configuration.plugin(coordinates)
+            busy = [
+                f"the {flow.type.label} named {flow.name}"
+                for flow in configuration.flows_needing(plugin)
+                if flow.state is not FlowState.STOPPED
+            ]
+            if busy and not force:
+                raise Refused(f"Stop the flows that need {plugin.display_name}: {', '.join(busy)}")
+            needing = [p.display_name for p in configuration.plugins.values() if p.needs(plugin)]
+            if needing and not force:
+                raise Refused(
+                    f"Uninstall the plugins that need {plugin.display_name}: {', '.join(needing)}"
+                )
+            for flow in configuration.flows_of(plugin.function):
+                del configuration.flows[flow.type][flow.name]
+            del configuration.plugins[plugin.function]
+            rebuild(configuration, configuration.flows_needing(plugin))
+
+        self.store.change(apply)
+
+    def watch(self, configuration: Configuration, turn: int, parallel: Parallel) -> None:
+        """Look at every plugin that is changing; on odd turns, at the failed and one other too."""
+        if configuration.built_by != VERSION and any(configuration.all_flows()):
+            self.store.change(rebuild)  # a release may bring other actions or rules
+        plugins = list(configuration.plugins.values())
+        due = [plugin for plugin in plugins if plugin.install_state in _UNSETTLED]
+        working = [plugin for plugin in plugins if plugin.install_state is PluginState.INSTALLED]
+        if turn % 2:
+            # Data waits for a failed one to be deployed again, so it does not wait its turn.
+            due += [plugin for plugin in plugins if plugin.install_state is PluginState.FAILED]
+            due += [working[turn // 2 % len(working)]] if working else []
+        parallel(lambda plugin: self._follow(plugin, self.functions.status(plugin.function)), due)
+
+    def _follow(self, seen: Plugin, status: FunctionStatus) -> None:
+        redeployed = status.deployment != seen.deployment
+        attempts = 0 if redeployed else seen.install_attempts
+        if status.state is not PluginState.INSTALLED:
+            if (status.state, status.reason) != (seen.install_state, seen.install_error):
+                self._settle(seen, status, 0)
+            return
+        if not redeployed and (
+            seen.install_state is PluginState.INSTALLED or attempts >= _ATTEMPTS
+        ):
+            return
+        if seen.install_state is not PluginState.INSTALLING and not attempts:
+            # Data queues from here on: the function may no longer be what was registered.
+            installing = self._settle(
+                seen, FunctionStatus(PluginState.INSTALLING, status.deployment), 0
+            )
+            if installing is None:
+                return
+            seen = installing
+        try:
+            reply = self.functions.call(
+                seen.function, b'{"operation": "describe"}', seconds=_DESCRIBE_SECONDS
+            )
+            registration = read_registration(reply)
+            self._settle(seen, status, attempts + 1, lambda c, p: register(c, p, registration))
+        except TryLater:
+            return  # it stays as it is, so a later tick asks again
+        except (FunctionFailed, Refused) as error:
+            reason = str(error)[:_ERROR_CHARACTERS]
+            failed = FunctionStatus(PluginState.FAILED, status.deployment, reason)
+            self._settle(seen, failed, attempts + 1)
+
+    def _settle(
+        self,
+        seen: Plugin,
+        status: FunctionStatus,
+        attempts: int,
+        also: Callable[[Configuration, Plugin], None] | None = None,
+    ) -> Plugin | None:
+        def apply(configuration: Configuration) -> Plugin | None:
+            plugin = configuration.plugins.get(seen.function)
+            # Ticks overlap, and operators act meanwhile: what was learnt earlier is dropped.
+            if plugin is None or _progress(plugin) != _progress(seen):
+                return None
+            plugin.install_state, plugin.install_error = status.state, status.reason
+            plugin.deployment, plugin.install_attempts = status.deployment, attempts
+            if also:
+                also(configuration, plugin)
+            rebuild(configuration, None if also else configuration.flows_needing(plugin))
+            return plugin
+
+        return self.store.change(apply)
+
+
+def _progress(plugin: Plugin) -> tuple[object, ...]:
+    return plugin.install_state, plugin.deployment, plugin.install_attempts
+
+
+def _start_over(configuration: Configuration, plugin: Plugin) -> Plugin:
+    plugin.install_state, plugin.install_error = PluginState.PENDING, None
+    plugin.deployment, plugin.install_attempts = None, 0
+    rebuild(configuration, configuration.flows_needing(plugin))
+    return plugin

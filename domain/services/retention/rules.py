@@ -1,0 +1,65 @@
+"""What is to be deleted: by each enabled delete policy, and by age."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Literal
+
+import msgspec
+
+from domain.configuration.configuration import Configuration
+from domain.configuration.policies import TimedDeletePolicy
+from domain.model.deltafile import DeltaFile, DeltaFileStage
+from domain.rules.auto_resume import next_auto_resume
+from domain.search.filters import DeltaFilesFilter
+
+AGE_OFF = "ttlSystemPolicy"
+
+Time = Literal["created", "modified"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rule:
+    name: str
+    time: Time
+    age: timedelta
+    deletes_record: bool
+    data_source: str | None = None
+    min_bytes: int | None = None
+
+    def filter(self, now: datetime) -> DeltaFilesFilter:
+        """As much of the rule as the index can judge."""
+        content_only = not self.deletes_record
+        filter = DeltaFilesFilter(
+            pinned=False,
+            data_sources=[self.data_source] if self.data_source else [],
+            total_bytes_min=self.min_bytes,
+            terminal_stage=True if content_only or self.time == "modified" else None,
+            content_deleted=False if content_only else None,
+            # A child that only borrows must let go too, or its parent's bytes would stay.
+            referenced_bytes_min=1 if content_only else None,
+        )
+        setattr(filter, f"{self.time}_before", now - self.age)
+        return filter
+
+    def covers(self, file: DeltaFile, now: datetime) -> bool:
+        moving = file.stage is DeltaFileStage.IN_FLIGHT or next_auto_resume(file)
+        return not moving and self.filter(now).matches(file)
+
+
+def rules(configuration: Configuration, age_off_days: int) -> dict[str, Rule]:
+    """By the id of the policy."""
+    age = timedelta(days=age_off_days)
+    age_off = Rule(name=AGE_OFF, time="created", age=age, deletes_record=True)
+    policies = (policy for policy in configuration.delete_policies if policy.enabled)
+    return {AGE_OFF: age_off} | {policy.id: _rule(policy) for policy in policies}
+
+
+def _rule(policy: TimedDeletePolicy) -> Rule:
+    return Rule(
+        name=policy.name,
+        time="created" if policy.after_create else "modified",
+        age=msgspec.convert(policy.after_create or policy.after_complete or "PT0S", timedelta),
+        deletes_record=policy.delete_metadata,
+        data_source=policy.flow,
+        min_bytes=policy.min_bytes,
+    )

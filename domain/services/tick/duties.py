@@ -1,0 +1,48 @@
+"""What one tick has to do."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from domain.search.rebuild import Rebuilder
+from domain.services.jobs import control
+from domain.services.plugins.lifecycle import Lifecycle
+from domain.services.ports import Bulk
+from domain.services.retention import passes
+from domain.services.tick.ports import DueFiles, Holds
+from domain.services.tick.sweep import TICK_SECONDS, Sweep
+
+
+@dataclass(frozen=True)
+class Tick:
+    bulk: Bulk
+    holds: Holds
+    due_files: DueFiles
+    rebuilder: Rebuilder
+    plugins: Lifecycle
+    shards: int
+    release_per_tick: int
+
+    def duties(self) -> dict[str, Callable[[], None]]:
+        """By name. None depends on another, so they can run side by side."""
+        bulk, engine = self.bulk, self.bulk.engine
+        configuration = engine.configuration.current()
+        sweep = Sweep(engine, configuration, self.release_per_tick)
+        shards = max(self.shards, configuration.most_shards)
+        turn = int(bulk.now().timestamp()) // TICK_SECONDS
+        duties: dict[str, Callable[[], None]] = {
+            "release": lambda: sweep.release(self.holds),
+            "due": lambda: sweep.revisit_due(self.due_files, shards),
+        }
+        if shards > configuration.most_shards:
+            duties["shards"] = lambda: engine.configuration.change(
+                lambda latest: setattr(latest, "most_shards", max(shards, latest.most_shards))
+            )
+        # An idle tick has one call to spare, so jobs, retention and plugins (odd turns) take turns.
+        if turn % 4 == 0:
+            duties["jobs"] = lambda: control.watch(bulk)
+        if turn % 60 == 2:
+            duties["retention"] = lambda: passes.start_all(bulk, configuration)
+        if asked := configuration.index_rebuild:
+            duties["index rebuild"] = lambda: self.rebuilder.advance(asked)
+        duties["plugins"] = lambda: self.plugins.watch(configuration, turn, engine.parallel)
+        return duties

@@ -1,0 +1,156 @@
+"""The crash sweep: each scenario, with its function killed before and after each call in turn.
+
+A scenario prepares, yields, and then does the work whose calls are swept. It may yield again, and
+go on to assert what it has come to.
+"""
+
+from collections import Counter
+from contextlib import suppress
+from itertools import count
+
+from tests.integration.proof.checks import check, stored_keys
+from tests.integration.proof.faults import Fault
+from tests.integration.proof.recovery import records, recover, scan
+from tests.integration.proof.simulation import opened
+from tests.support.policies import load_delete_policies
+
+DEATHS = (Fault.DIES_BEFORE, Fault.DIES_AFTER)
+
+
+def ingest(world, users):
+    users.set_state("tidy", "PAUSED")
+    yield
+    world.spawn(users.send, "plain")
+    world.spawn(users.drop, "plain")
+    world.run_until_idle()
+    yield
+    users.set_state("tidy", "RUNNING")
+    recover(world)
+    assert _arrived(world) == {"out": 2}
+
+
+def transform(world, users):
+    users.send("fan")
+    yield
+    world.run_until_idle()
+    yield
+    assert _arrived(world) == {"out": 1, "copy": 1}
+
+
+def split(world, users):
+    users.send("split")
+    yield
+    recover(world)
+    yield
+    assert _arrived(world) == {"out": 2}
+
+
+def join(world, users):
+    """One group fills, and the next meets its deadline."""
+    for _ in range(4):
+        users.send("join")
+    yield
+    recover(world)
+    yield
+    parts = b"".join(delivery.body for delivery in world.deliveries).split(b";")
+    assert len(set(filter(None, parts))) == 4
+
+
+def replay(world, users):
+    [did] = _settled(world, users, "plain")
+    yield
+    world.spawn(users.replay, did)
+    world.run_until_idle()
+    yield
+    assert _arrived(world) == {"out": 2}
+
+
+def unpause(world, users):
+    users.set_state("out", "PAUSED")
+    _settled(world, users, "plain", "plain")
+    yield
+    world.spawn(users.change_flows, users.set_state, "out", "RUNNING")
+    world.run_until_idle()
+    world.spawn(users.change_flows, users.set_state, "out", "RUNNING")
+    world.run_until_idle()
+    recover(world)
+    yield
+    assert _arrived(world) == {"out": 2}
+
+
+def bulk_job(world, users):
+    world.sink_status = 500
+    _settled(world, users, "plain", "plain")
+    world.sink_status = 200
+    yield
+    world.spawn(users.start_job, "RESUME")
+    recover(world)
+    yield
+    assert _arrived(world) == {"out": 2}
+    assert [len(file.flows[-1].actions) for file in records(world).values()] == [2, 2]
+
+
+def deletion(world, users):
+    """Of a spilled parent and one child, while a pinned child needs the parent's bytes."""
+    [did] = _settled(world, users, "split")
+    pinned = world.deltafile(did).child_dids[0]
+    users.note(did, spilling=True)
+    users.pin(pinned)
+    world.run(1000)
+    load_delete_policies(world, {"afterComplete": "PT1S", "deleteMetadata": True})
+    assert len(records(world)) > 1  # saving a policy starts its pass, which must not have run yet
+    yield
+    world.run_until_idle()
+    yield
+    world.run(60)
+    world.tick_at(2, of=60)
+    recover(world)
+    [(did, kept)] = records(world).items()
+    assert did == pinned
+    assert len(stored_keys(world, "ContentBucket")) == len({s.uuid for s in kept.segments()})
+    assert sum(item["pk"]["S"].startswith("loans#") for item in scan(world, "StateTable")) == 1
+
+
+SCENARIOS = {
+    scenario.__name__.replace("_", "-"): scenario
+    for scenario in (ingest, transform, split, join, replay, unpause, bulk_job, deletion)
+}
+
+
+def run(name, kill=None, death=None):
+    """Kill the function at call number `kill`. Gives the calls that were open to a kill."""
+    calls, numbers = [], count()
+
+    def choose_fault(call):
+        calls.append(f"{call.function} {call.operation}")
+        return death if next(numbers) == kill else None
+
+    with opened() as (world, users):
+        steps = SCENARIOS[name](world, users)
+        next(steps)
+        world.choose_fault = choose_fault
+        next(steps)
+        world.choose_fault = lambda call: None
+        assert kill is None or world.injected[death] == 1, "The kill point was never reached"
+        recover(world)
+        with suppress(StopIteration):
+            next(steps)
+        check(world, users)
+        assert all(file.terminal for file in records(world).values()), "A file is not terminal"
+    return calls
+
+
+def kill_points(name):
+    return [(name, number, death) for number in range(len(run(name))) for death in DEATHS]
+
+
+def _settled(world, users, *routes):
+    for route in routes:
+        users.send(route)
+    recover(world)
+    return list(users.accepted.values())
+
+
+def _arrived(world):
+    """How many distinct deliveries each sink has had."""
+    return Counter(sink for sink, _ in {(each.sink, each.key) for each in world.deliveries})
