@@ -32,7 +32,7 @@ Parameters:
     Default: 20
     MinValue: 2
     MaxValue: 1000
-    Description: The most bulk functions that run at once, and the most inbox functions.
+    Description: The most that run at once of each of the bulk, inbox and dead-letter functions.
   PluginFunctionPrefix:
     Type: String
     Default: deltafiles-plugin-
@@ -42,6 +42,15 @@ Parameters:
     Type: CommaDelimitedList
     Default: ""
     Description: Names of the buckets that S3 egress may write to, separated by commas.
+  IngressBuckets:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: Names of the buckets that S3 ingress may collect from, separated by commas.
+  RequireMfa:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: Make each user of the Cognito pool enrol an authenticator app when they sign in.
   OidcIssuer:
     Type: String
     Default: ""
@@ -103,6 +112,8 @@ Conditions:
   OwnUserPool: !Equals [!Ref OidcIssuer, ""]
   HasExtraAudiences: !Not [!Equals [!Ref ExtraAudiences, ""]]
   HasEgressBuckets: !Not [!Equals [!Join ["", !Ref EgressBuckets], ""]]
+  HasIngressBuckets: !Not [!Equals [!Join ["", !Ref IngressBuckets], ""]]
+  MfaIsRequired: !Equals [!Ref RequireMfa, "true"]
   InVpc: !Not [!Equals [!Join ["", !Ref SubnetIds], ""]]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
   HasDashboard: !Equals [!Ref CreateDashboard, "true"]
@@ -132,6 +143,7 @@ Globals:
         AGE_OFF_DAYS: !Ref AgeOffDays
         RELEASE_PER_TICK: !Ref ReleasePerTick
         SECRETS_PREFIX: !Sub /deltafiles/${AWS::StackName}/
+        INGRESS_BUCKETS: !Join [",", !Ref IngressBuckets]
         PLUGIN_FUNCTION_PREFIX: !Ref PluginFunctionPrefix
         OIDC_ISSUER: !If [OwnUserPool, !GetAtt UserPool.ProviderURL, !Ref OidcIssuer]
         OIDC_CLIENT_ID: !If [OwnUserPool, !Ref SignInClient, !Ref OidcClientId]
@@ -228,6 +240,8 @@ Resources:
 
   ContentBucketTlsOnly:
     Type: AWS::S3::BucketPolicy
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
     Properties:
       Bucket: !Ref ContentBucket
       PolicyDocument:
@@ -263,6 +277,8 @@ Resources:
 
   SpillBucketTlsOnly:
     Type: AWS::S3::BucketPolicy
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
     Properties:
       Bucket: !Ref SpillBucket
       PolicyDocument:
@@ -443,6 +459,32 @@ Resources:
                   - arn:${AWS::Partition}:s3:::${Names}/*
                   - Names: !Join ["/*,arn:*:s3:::", !Ref EgressBuckets]
             - !Ref AWS::NoValue
+          - !If
+            - HasIngressBuckets
+            - Effect: Allow
+              Action: s3:ListBucket
+              Resource: !Split
+                - ","
+                - !Sub
+                  - arn:${AWS::Partition}:s3:::${Names}
+                  - Names: !Join [",arn:*:s3:::", !Ref IngressBuckets]
+            - !Ref AWS::NoValue
+          - !If
+            - HasIngressBuckets
+            - Effect: Allow # to take an object, and then to delete or move it
+              Action:
+                - s3:GetObject
+                - s3:GetObjectTagging
+                - s3:PutObject
+                - s3:PutObjectTagging
+                - s3:DeleteObject
+                - s3:AbortMultipartUpload
+              Resource: !Split
+                - ","
+                - !Sub
+                  - arn:${AWS::Partition}:s3:::${Names}/*
+                  - Names: !Join ["/*,arn:*:s3:::", !Ref IngressBuckets]
+            - !Ref AWS::NoValue
 
   PluginPolicy:
     Type: AWS::IAM::ManagedPolicy
@@ -484,6 +526,12 @@ Resources:
                   - s3:AbortMultipartUpload
                   - s3:ListMultipartUploadParts
                 Resource: !Sub ${ContentBucket.Arn}/downloads/*
+              - Effect: Allow # it sets secrets, and can never read one
+                Action: [ssm:PutParameter, ssm:DeleteParameter]
+                Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/deltafiles/${AWS::StackName}/*
+              - Effect: Allow # names and dates alone; IAM has no resource to name for this one
+                Action: ssm:DescribeParameters
+                Resource: "*"
 
   ActionRole: # the dead-letter function's too
     Type: AWS::IAM::Role
@@ -688,6 +736,7 @@ Resources:
             Queue: !GetAtt ActionsDeadLetterQueue.Arn
             BatchSize: 1
             FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: !Ref BackgroundConcurrency}
 
   BulkFunction:
     Type: AWS::Serverless::Function
@@ -900,7 +949,8 @@ Resources:
       AdminCreateUserConfig: {AllowAdminCreateUserOnly: true}
       UsernameConfiguration: {CaseSensitive: false}
       AutoVerifiedAttributes: [email]
-      MfaConfiguration: OPTIONAL
+      # Cognito's pages offer enrolment only when it is required.
+      MfaConfiguration: !If [MfaIsRequired, "ON", OPTIONAL]
       EnabledMfas: [SOFTWARE_TOKEN_MFA]
       Policies: {PasswordPolicy: {MinimumLength: 12}}
 
@@ -915,6 +965,8 @@ Resources:
   AdminGroup:
     Type: AWS::Cognito::UserPoolGroup
     Condition: OwnUserPool
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
     Properties:
       UserPoolId: !Ref UserPool
       GroupName: admin
@@ -923,6 +975,8 @@ Resources:
   OperatorGroup:
     Type: AWS::Cognito::UserPoolGroup
     Condition: OwnUserPool
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
     Properties:
       UserPoolId: !Ref UserPool
       GroupName: operator
@@ -931,6 +985,8 @@ Resources:
   ReadOnlyGroup:
     Type: AWS::Cognito::UserPoolGroup
     Condition: OwnUserPool
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
     Properties:
       UserPoolId: !Ref UserPool
       GroupName: read-only
@@ -939,6 +995,8 @@ Resources:
   IngestGroup:
     Type: AWS::Cognito::UserPoolGroup
     Condition: OwnUserPool
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
     Properties:
       UserPoolId: !Ref UserPool
       GroupName: ingest

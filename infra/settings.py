@@ -21,6 +21,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, rename="upper"):
     secrets_prefix: str
     """Egress may read the SSM parameters under this path, and no others."""
     plugin_function_prefix: str
+    ingress_buckets: str = ""
+    """The buckets that S3 ingress may collect from, separated by commas."""
     oidc_issuer: str = ""
     oidc_client_id: str = ""
     groups_claim: str = "cognito:groups"

@@ -145,9 +145,12 @@ def test_a_role_may_poll_its_own_trigger_and_no_other_function_s():
             assert pollers == {function["Role"]}
 
 
-def test_only_listing_streams_is_granted_on_every_resource():
+def test_only_what_iam_cannot_narrow_is_granted_on_every_resource():
     granted = [s for role in statements_by_function(TEMPLATE).values() for s in role]
-    assert [s["Action"] for s in granted if s["Resource"] == "*"] == ["dynamodb:ListStreams"]
+    assert {s["Action"] for s in granted if s["Resource"] == "*"} == {
+        "dynamodb:ListStreams",
+        "ssm:DescribeParameters",
+    }
 
 
 def test_the_dashboard_is_json_within_the_size_that_one_fee_covers():
@@ -167,3 +170,24 @@ def test_the_docs_cover_every_alarm_and_parameter(page, names):
     text = (PROJECT / "docs" / page).read_text()
     assert names
     assert [name for name in names if f"`{name}`" not in text] == []
+
+
+def test_what_guards_a_retained_resource_is_retained_with_it():
+    kinds = "AWS::S3::BucketPolicy|AWS::Cognito::UserPoolGroup"
+    guards = re.findall(rf"Type: (?:{kinds})\n(.*?)Properties:", TEXT, re.DOTALL)
+    assert len(guards) >= 6
+    assert all("DeletionPolicy: RetainExceptOnCreate" in guard for guard in guards)
+
+
+def test_no_queue_can_take_the_accounts_whole_concurrency():
+    triggers = re.findall(r"Type: SQS\n(.*?)\n\n", TEXT, re.DOTALL)
+    assert len(triggers) >= 4
+    assert all("MaximumConcurrency" in trigger for trigger in triggers)
+
+
+@pytest.mark.parametrize(("required", "setting"), [("false", "OPTIONAL"), ("true", "ON")])
+def test_mfa_can_be_required_which_is_what_makes_cognito_enrol_users(required, setting):
+    pools = Template("http://127.0.0.1", {"RequireMfa": required}).resources(
+        "AWS::Cognito::UserPool"
+    )
+    assert pools["UserPool"]["MfaConfiguration"] == setting
