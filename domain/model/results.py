@@ -80,6 +80,10 @@ class Errored(Value, kw_only=True):
     cause: str
     context: str | None = None
     annotations: dict[str, str] = {}
+    passing: bool = False
+    """The service could not be reached or was busy, which says nothing about this file."""
+    retry_after: float | None = None
+    """How many seconds the service asked to be left alone."""
 
 
 Result = Transformed | Split | Egressed | Filtered | Errored
