@@ -1,113 +1,151 @@
-"""HTTP egress: one streamed request on a connection of its own."""
+"""HTTP for actions: one streamed request on a connection of its own."""
 
 import socket
 import ssl
-import time
-from contextlib import closing, suppress
-from functools import cached_property
-from http.client import HTTPException
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from http.client import HTTPConnection, HTTPException, HTTPResponse
 
-from urllib3.connection import HTTPConnection, HTTPSConnection
-from urllib3.exceptions import ConnectTimeoutError, HTTPError
+import urllib3
+from urllib3.exceptions import HTTPError
 from urllib3.util import Url, parse_url
 
-from domain.actions.addresses import forbidden
-from domain.actions.ports import HttpReply, HttpRequest
+from domain.actions.ports import HttpReply, HttpRequest, Unavailable, is_passing
 from domain.errors import Refused
+from infra import network, tls
 
 REPLY_BYTES = 32 * 1024
-_ADDRESSES_TRIED = 4
+_READ_BYTES = 256 * 1024
 _FAILURES = (OSError, HTTPError, HTTPException, UnicodeError)
 
 
 class HttpSender:
     """No pool: a connection kept while Lambda is frozen dies unseen, and would fail a file."""
 
-    def __init__(self, *, guarded: bool) -> None:
-        self._guarded = guarded
+    def __init__(self, *, guarded: bool, longest_seconds: float = network.LONGEST_SECONDS) -> None:
+        self._guarded, self._longest = guarded, longest_seconds
 
     def send(self, request: HttpRequest) -> HttpReply:
+        with self.fetch(request) as (reply, _):
+            return reply
+
+    @contextmanager
+    def fetch(self, request: HttpRequest) -> Iterator[tuple[HttpReply, Iterator[bytes]]]:
         try:
             url = parse_url(request.url)
+            peer = parse_url(request.proxy_url) if request.proxy_url else url
         except HTTPError:
             raise Refused("The URL cannot be read") from None
-        try:
-            with closing(self._connect(request, url)) as connection:
-                return _exchange(connection, request, url)
-        except _FAILURES as error:
-            # The host alone: a path or a query can hold a token.
-            raise Refused(f"No reply from {url.netloc}: {_reason(error)}") from None
+        secure = tls.context(request.tls) if url.scheme == "https" else None
+        with ExitStack() as held:
+            with _faults(peer):
+                connection = held.enter_context(self._connect(request, url, peer))
+            deadline = held.enter_context(network.Deadline(connection, self._longest))
+            with _faults(url, deadline):
+                if secure:
+                    deadline.allow(request.connect_seconds)
+                    if request.proxy_url:
+                        _tunnel(connection, request, url)
+                    connection = secure.wrap_socket(connection, server_hostname=_host(url))
+                    held.enter_context(connection)
+                    deadline.allow()
+                connection.settimeout(request.read_seconds)
+                response = held.enter_context(_exchange(connection, request, url, deadline))
+            headers = {name.lower(): _text(value) for name, value in response.getheaders()}
+            start = "" if 200 <= response.status < 300 else _start(response)
+            yield HttpReply(response.status, start, headers), _body(response, url, deadline)
 
-    def _connect(self, request: HttpRequest, url: Url) -> HTTPConnection:
-        peer = parse_url(request.proxy_url) if request.proxy_url else url
+    def _connect(self, request: HttpRequest, url: Url, peer: Url) -> socket.socket:
+        guarded = self._guarded
         if request.proxy_url:
             # The proxy resolves the target's name, so only a written address can be judged.
             with suppress(socket.gaierror):
-                self._addresses(url, socket.AI_NUMERICHOST)
-        *others, last = self._addresses(peer)[:_ADDRESSES_TRIED]
-        for address in others:
-            with suppress(ConnectTimeoutError):  # a refused connection is one of these too
-                return self._open(request, url, address, _port(peer))
-        return self._open(request, url, last, _port(peer))
-
-    def _addresses(self, url: Url, flags: int = 0) -> list[str]:
-        """Resolved once and then connected to by number, so a name cannot change in between."""
-        found = socket.getaddrinfo(_host(url), _port(url), type=socket.SOCK_STREAM, flags=flags)
-        addresses = list(dict.fromkeys(str(each[4][0]) for each in found))
-        for address in addresses:
-            if self._guarded and (kind := forbidden(address)):
-                raise Refused(f"Egress to {url.host} is not allowed: {address} is a {kind} address")
-        return addresses
-
-    def _open(self, request: HttpRequest, url: Url, address: str, port: int) -> HTTPConnection:
-        timeout = request.connect_seconds
-        connection = HTTPConnection(address, port, timeout=timeout)
-        if url.scheme == "https":
-            connection = HTTPSConnection(
-                address, port, timeout=timeout, ssl_context=self._tls, server_hostname=_host(url)
-            )
-            if request.proxy_url:
-                connection.set_tunnel(str(url.host), _port(url), _proxy_headers(request))
-        try:
-            connection.connect()
-        except BaseException:
-            connection.close()
-            raise
-        connection.timeout = request.read_seconds
-        return connection
-
-    @cached_property
-    def _tls(self) -> ssl.SSLContext:
-        return ssl.create_default_context()
+                numeric = socket.AI_NUMERICHOST
+                network.addresses(_host(url), _port(url), guarded=guarded, flags=numeric)
+        return network.connect(_host(peer), _port(peer), request.connect_seconds, guarded=guarded)
 
 
-def _exchange(connection: HTTPConnection, request: HttpRequest, url: Url) -> HttpReply:
+class _FinalResponse(HTTPResponse):
+    def begin(self) -> None:
+        """http.client passes over `100 Continue`, but takes any other 1xx for the answer."""
+        super().begin()
+        while self.status < 200:
+            self.headers = None  # type: ignore[assignment]
+            super().begin()
+
+
+def _tunnel(connection: socket.socket, request: HttpRequest, url: Url) -> None:
+    target = f"{url.host}:{_port(url)}"
+    lines = [f"CONNECT {target} HTTP/1.1", f"Host: {target}"]
+    lines += map(": ".join, _proxy_headers(request).items())
+    connection.sendall("\r\n".join([*lines, "", ""]).encode())
+    with _FinalResponse(connection, method="CONNECT") as response:
+        response.begin()
+    if not 200 <= response.status < 300:
+        kind = Unavailable if is_passing(response.status) else Refused
+        raise kind(f"The proxy answered {response.status} for {url.netloc}")
+
+
+def _exchange(
+    connection: socket.socket, request: HttpRequest, url: Url, deadline: network.Deadline
+) -> HTTPResponse:
     target, headers = url.request_uri, dict(request.headers)
     if request.proxy_url and url.scheme == "http":
         target = f"http://{url.netloc}{target}"
         headers |= _proxy_headers(request)
     if "host" not in map(str.lower, headers):
         headers["Host"] = str(url.netloc)
-    headers["Content-Length"] = str(request.size)
-    # http.client writes Latin-1, so this puts UTF-8 on the wire.
-    headers = {name: value.encode().decode("latin-1") for name, value in headers.items()}
+    if request.method != "GET":
+        headers["Content-Length"] = str(request.size)
+    client = HTTPConnection(_host(url), _port(url))
+    client.sock, client.response_class = connection, _FinalResponse
     cut_off = None
     try:
-        connection.request(request.method, target, request.body, headers, preload_content=False)
+        encoded = {name: value.encode() for name, value in headers.items()}
+        client.request(request.method, target, request.body if request.size else None, encoded)
     except (BrokenPipeError, ConnectionResetError, ssl.SSLEOFError) as error:
         cut_off = error  # a server that refuses early may have said why
-    with connection.getresponse() as reply:
-        if 200 <= reply.status < 300:
-            if cut_off:
-                raise cut_off
-            return HttpReply(reply.status, "")
-        body, deadline = b"", time.monotonic() + request.read_seconds
-        with suppress(*_FAILURES):  # the status is the news; the body is a courtesy
-            while len(body) < REPLY_BYTES and time.monotonic() < deadline:
-                if not (more := reply.read1(REPLY_BYTES - len(body))):
-                    break
-                body += more
-        return HttpReply(reply.status, body.decode(errors="replace"))
+    deadline.check()
+    deadline.allow(request.read_seconds)
+    response = client.getresponse()
+    if cut_off and 200 <= response.status < 300:
+        raise cut_off
+    return response
+
+
+def _start(response: HTTPResponse) -> str:
+    body = b""
+    with suppress(*_FAILURES):  # the status is the news; the body is a courtesy
+        while len(body) < REPLY_BYTES and (more := response.read1(REPLY_BYTES - len(body))):
+            body += more
+    return body.decode(errors="replace")
+
+
+def _body(response: HTTPResponse, url: Url, deadline: network.Deadline) -> Iterator[bytes]:
+    deadline.allow()
+    with _faults(url, deadline, "The reply from {} broke off"):
+        # urllib3 undoes a Content-Encoding, and notices a body that is shorter than promised.
+        headers = urllib3.HTTPHeaderDict(response.getheaders())
+        body = urllib3.HTTPResponse(response, headers, response.status, preload_content=False)
+        yield from body.stream(_READ_BYTES, decode_content=True)
+
+
+@contextmanager
+def _faults(
+    url: Url, deadline: network.Deadline | None = None, what: str = "No reply from {}"
+) -> Iterator[None]:
+    """Names the host alone: a path or a query can hold a token."""
+    try:
+        try:
+            yield
+        finally:
+            if deadline:
+                deadline.check()
+    except _FAILURES as error:
+        if refusal := tls.refusal(error, str(url.netloc)):
+            raise Refused(refusal) from None
+        kind = Refused if isinstance(error, UnicodeError) else Unavailable
+        raise kind(f"{what.format(url.netloc)}: {network.reason(error)}") from None
 
 
 def _proxy_headers(request: HttpRequest) -> dict[str, str]:
@@ -115,12 +153,9 @@ def _proxy_headers(request: HttpRequest) -> dict[str, str]:
     return {"Proxy-Authorization": credentials} if credentials else {}
 
 
-def _reason(error: BaseException) -> str:
-    if isinstance(error, ConnectTimeoutError) and error.__cause__:
-        error = error.__cause__
-    if isinstance(error, OSError):
-        return error.strerror or str(error)
-    return type(error).__name__
+def _text(header: str) -> str:
+    """http.client reads Latin-1, and servers write UTF-8."""
+    return header.encode("latin-1").decode(errors="replace")
 
 
 def _host(url: Url) -> str:

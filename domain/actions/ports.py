@@ -1,10 +1,30 @@
 """What built-in actions need from the world."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 from typing import Protocol
 
+from domain.errors import Refused
 from domain.ports import Clock, ContentStore
+
+
+class Unavailable(Refused):
+    """The partner could not be reached or was busy, which says nothing about this file."""
+
+
+def is_passing(status: int) -> bool:
+    return status in (408, 429) or status >= 500
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Tls:
+    """Each is PEM text, or empty."""
+
+    authorities: str = ""
+    certificate: str = ""
+    key: str = ""
+    key_password: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +38,7 @@ class HttpRequest:
     read_seconds: float
     proxy_url: str | None = None
     proxy_authorization: str | None = None
+    tls: Tls = Tls()
 
 
 @dataclass(frozen=True)
@@ -25,11 +46,18 @@ class HttpReply:
     status: int
     body: str
     """Its beginning, and only when the status is not 2xx."""
+    headers: Mapping[str, str] = field(default_factory=dict)
+    """By their names in lower case."""
 
 
 class Http(Protocol):
     def send(self, request: HttpRequest) -> HttpReply:
         """Send once, following no redirect. Raises Refused when there is no reply."""
+
+    def fetch(
+        self, request: HttpRequest
+    ) -> AbstractContextManager[tuple[HttpReply, Iterator[bytes]]]:
+        """The same, with the body of a 2xx reply to stream."""
 
 
 class Secrets(Protocol):

@@ -1,14 +1,13 @@
 """A plugin's variables, and the `${placeholders}` that refer to them."""
 
-import json
 import re
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from typing import Any
-from urllib.parse import quote
 
 import msgspec
 
+from domain.actions.masking import hide
 from domain.errors import Refused
 from domain.values import Value
 
@@ -16,6 +15,7 @@ MASK = "********"
 _BRACES = re.compile(r"(\$\{|\})")
 _URL = re.compile(r"https?://(?:[^/?#]*@)?([^/?#:]*)[^/?#]*([^?#]*)\??([^#]*)", re.IGNORECASE)
 _QUOTED = re.compile(r"""(['"])(.+?)\1""")
+_WORD = re.compile(r"[a-z]{1,12}")
 _SHORTEST_PIECE = 6
 _DEEPEST = 8
 _MOST_CHARACTERS = 4 * 1024 * 1024
@@ -168,16 +168,19 @@ def _untemplated(secret: str) -> str:
 
 
 def _pieces(secret: str) -> set[str]:
-    """Errors name a URL's host, and servers echo its path, or a token without its `Bearer`."""
-    url = _URL.match(secret)
-    pieces = (*url.groups(), url[1].lower()) if url else secret.split()[-1:]
+    """Errors name a URL's host, and servers echo its parts, or a token without its `Bearer`."""
+    pieces = secret.split()[-1:]
+    if url := _URL.match(secret):
+        host, path, query = url.groups()
+        tokens = [part for part in path.split("/") if not _WORD.fullmatch(part)]
+        values = [pair.split("=", 1)[-1] for pair in query.split("&")]
+        pieces = [host, host.lower(), path, query, *tokens, *values]
     return {secret, *(piece for piece in pieces if len(piece) >= _SHORTEST_PIECE)}
 
 
 def _spellings(secret: str) -> set[str]:
-    """As it may turn up in a parameter, a traceback, a JSON body or a URL."""
-    escaped = {repr(secret)[1:-1], json.dumps(secret)[1:-1], quote(secret, safe=""), quote(secret)}
-    return {secret, _untemplated(secret), *escaped}
+    """As it stands in a parameter, and as a parser quotes it. `scrub` knows the other spellings."""
+    return {secret, _untemplated(secret), repr(secret)[1:-1]}
 
 
 def _blanked(before: Any, after: Any) -> bool:
@@ -185,9 +188,7 @@ def _blanked(before: Any, after: Any) -> bool:
 
 
 def scrub(text: str, secrets: Iterable[str]) -> str:
-    for secret in secrets:
-        text = text.replace(secret, MASK)
-    return text
+    return hide(text, secrets, MASK)
 
 
 def scrub_quotes(text: str, secrets: Sequence[str]) -> str:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
 from typing import Any
+from urllib.parse import quote, unquote
 
 from domain.errors import Refused
 from domain.expressions import members
@@ -12,6 +13,9 @@ from domain.expressions.evaluation import evaluate
 from domain.model.results import Invocation, combined
 
 _INSIDE = re.compile(r"""'[^']*'|"[^"]*"|[{}]""")
+_UP_TO_THE_HOST = re.compile(r"[^/?#]*(/|//[^/?#]*)?")
+_PLAIN_IN_A_URL = "/:@!$'()*,"
+_LEAVES_THE_PATH = "It yields `.` or `..` as a part of the URL's path, which would leave that path"
 
 
 def has_template(value: Any) -> bool:
@@ -26,7 +30,7 @@ def has_template(value: Any) -> bool:
 def check(parameters: Mapping[str, Any]) -> None:
     """Raises Refused, naming the parameter, for a template that can never work."""
 
-    def check_text(text: str) -> str:
+    def check_text(_name: str, text: str) -> str:
         for _, expression in _pieces(text):
             if expression is not None:
                 checked(expression, "template")
@@ -54,31 +58,66 @@ def render(invocation: Invocation, now: datetime) -> dict[str, Any]:
         members.check_size(size)
         return text
 
-    def render_text(text: str) -> Any:
-        values = [
-            value
+    def render_text(name: str, text: str) -> Any:
+        pieces = [
+            (
+                literal,
+                expression or "",
+                "" if expression is None else plain(evaluate(expression, root)),
+            )
             for literal, expression in _pieces(text)
-            for value in (literal, "" if expression is None else plain(evaluate(expression, root)))
-            if value != ""
         ]
+        values = [each for literal, _, value in pieces for each in (literal, value) if each != ""]
+        if name.lower().endswith("url") and all(isinstance(each, str) for each in values):
+            return _url(pieces)
         # A template that stands alone may yield a list or a map.
         return values[0] if len(values) == 1 else "".join(map(members.text, values))
 
     return _each_parameter(invocation.parameters, render_text)
 
 
-def _each_parameter(parameters: Mapping[str, Any], change: Callable[[str], Any]) -> dict[str, Any]:
-    def walk(value: Any) -> Any:
+def _url(pieces: list[tuple[str, str, str]]) -> str:
+    """From each literal, expression and what that yields, which must stay a value in the URL."""
+    url = ""
+    literals = [literal for literal, _, _ in pieces]
+    for (literal, expression, value), after in zip(pieces, [*literals[1:], ""], strict=True):
+        url += literal
+        url += _escaped(value, expression, url, after)
+    path = re.split(r"[?#]", url, maxsplit=1)[0][literals[0].rfind("/") + 1 :]
+    if ".." in map(unquote, path.split("/")):  # its dots may have come from several pieces
+        raise Refused(_LEAVES_THE_PATH)
+    return url
+
+
+def _escaped(value: str, expression: str, before: str, after: str) -> str:
+    if _UP_TO_THE_HOST.fullmatch(before):
+        # Whoever gives the whole host gives the rest too. A part of a host must stay one.
+        return quote(value, safe="") if "//" in before and re.match(r"[\w.-]", after) else value
+    # A mark that the plan's author quoted in the expression is meant as a mark.
+    quoted = "".join(_INSIDE.findall(expression)) + "%" * ("urlEncode" in expression)
+    safe = _PLAIN_IN_A_URL + "".join(mark for mark in "?&=;%" if mark in quoted)
+    if "?" in before:
+        gives_pairs = before[-1] in "?&" and not after.startswith("=")
+        return quote(value, safe=safe + ("?&=+%" if gives_pairs else "?"))
+    if ".." in re.split(r"[/\\]", value) or (value == "." and before.endswith("/")):
+        raise Refused(_LEAVES_THE_PATH)
+    return quote(value, safe=safe + "&=+")
+
+
+def _each_parameter(
+    parameters: Mapping[str, Any], change: Callable[[str, str], Any]
+) -> dict[str, Any]:
+    def walk(name: str, value: Any) -> Any:
         if isinstance(value, Mapping):
-            return {members.text(walk(key)): walk(each) for key, each in value.items()}
+            return {members.text(walk(name, key)): walk(name, each) for key, each in value.items()}
         if isinstance(value, list):
-            return [walk(each) for each in value]
-        return change(value) if has_template(value) else value
+            return [walk(name, each) for each in value]
+        return change(name, value) if has_template(value) else value
 
     changed = {}
     for name, value in parameters.items():
         try:
-            changed[name] = walk(value)
+            changed[name] = walk(name, value)
         except Refused as error:
             raise Refused(f"Template in parameter {name}: {error}") from None
     return changed

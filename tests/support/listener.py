@@ -1,5 +1,6 @@
 """A loopback HTTP server for sinks to deliver to."""
 
+import ssl
 from dataclasses import dataclass
 from threading import Thread
 
@@ -21,14 +22,20 @@ class Received:
 
 
 class Listener:
-    def __init__(self):
+    def __init__(self, tls=None):
         self.requests: list[Received] = []
         self.status = 200
         self.reply = b""
+        self.headers = {}
         self._server = make_server(
-            "127.0.0.1", 0, self._answer, threaded=True, request_handler=QuietHandler
+            "127.0.0.1",
+            0,
+            self._answer,
+            threaded=True,
+            request_handler=QuietHandler,
+            ssl_context=tls,
         )
-        self.url = f"http://127.0.0.1:{self._server.port}"
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.port}"
 
     @property
     def delivered(self):
@@ -48,4 +55,13 @@ class Listener:
         self.requests.append(
             Received(request.method, environ["RAW_URI"], headers, request.get_data(), status)
         )
-        return Response(self.reply, status)(environ, start_response)
+        return Response(self.reply, status, self.headers)(environ, start_response)
+
+
+def demanding_tls(authority):
+    """For a listener that this trustme authority vouches for, and that serves only its clients."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.verify_mode = ssl.CERT_REQUIRED
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.configure_trust(context)
+    return context

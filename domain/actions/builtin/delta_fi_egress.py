@@ -48,7 +48,7 @@ class DeltaFiEgress(OverHttp):
                 else f"The file came from {source}. For that name on another system, omit flow",
             )
         metadata = context.metadata | {"originalDid": invocation.did, "originalSystem": system}
-        headers = {}
+        headers = {"Content-Type": content.media_type}  # ingress wants one even with no content
         for header, key, value in (
             ("Filename", "filename", content.name or invocation.name or invocation.did),
             ("DataSource", "dataSource", source),

@@ -3,9 +3,10 @@ from urllib.parse import quote
 
 from pydantic import Field
 
-from domain.actions.base import failing_as
 from domain.actions.context import Context
-from domain.actions.egress import Egress, HeaderName
+from domain.actions.egress import Egress, HeaderName, undelivered
+from domain.actions.paths import climbs, contained
+from domain.errors import Refused
 from domain.model.content import Content
 from domain.model.results import Egressed, Result
 
@@ -25,7 +26,10 @@ class S3Egress(Egress):
     )
     key_prefix: str = Field("", description="Put before the key, such as `delivered/`.")
     key: str | None = Field(
-        None, min_length=1, description="By default, `<did>/<the content's name>`."
+        None,
+        min_length=1,
+        description="By default, `<did>/<the content's name>`, in which a part `..` becomes `__`. "
+        "Such a part in a key that you give is an error.",
     )
     object_metadata: dict[HeaderName, str] = Field(
         {}, description="More metadata. `%` and what is not printable ASCII are percent-encoded."
@@ -33,16 +37,21 @@ class S3Egress(Egress):
 
     def send(self, context: Context, content: Content) -> Result:
         invocation = context.invocation
-        key = self.key or f"{invocation.did}/{content.name or invocation.name or 'content'}"
+        name = contained(content.name or invocation.name or "content")
+        key = self.key_prefix + (self.key or f"{invocation.did}/{name}")
         metadata = {"did": invocation.did, "idempotency-key": invocation.idempotency_key}
-        with failing_as("Unable to write to S3"):
+        try:
+            if climbs(key):
+                raise Refused(f"The key {key} has a part `..`, which would leave its prefix")
             context.tools.buckets.put(
                 self.bucket,
-                self.key_prefix + key,
+                key,
                 context.read(content),
                 _ascii(content.media_type),
                 {name: _ascii(value) for name, value in (metadata | self.object_metadata).items()},
             )
+        except Refused as error:
+            return undelivered("Unable to write to S3", error)
         return Egressed()
 
 

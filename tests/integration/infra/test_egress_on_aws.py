@@ -1,7 +1,7 @@
 """The actions as they are wired, with S3 and Parameter Store behind them."""
 
 import pytest
-from botocore.exceptions import ClientError
+from botocore.exceptions import ClientError, EndpointConnectionError
 
 from domain.actions import runner
 from domain.errors import TryLater
@@ -12,9 +12,9 @@ from infra import aws
 from tests.support.actions import DID, invocation, type_name
 
 
-def run(action, **parameters):
+def run(action, name="é +.txt", **parameters):
     segments = wiring().content.write(DID, [b"bytes"])
-    inputs = [ActionInput(content=[Content(name="é +.txt", media_type="a/b", segments=segments)])]
+    inputs = [ActionInput(content=[Content(name=name, media_type="a/b", segments=segments)])]
     return runner.run(invocation(parameters, inputs, type_name(action)), wiring().tools).result
 
 
@@ -41,6 +41,39 @@ def test_s3_egress_refuses_the_stacks_buckets_and_names_a_missing_one(stack):
     error = run("S3Egress", bucket="absent")
     assert error.cause == "Unable to write to S3"
     assert "NoSuchBucket" in error.context
+    assert not error.passing
+
+
+def test_a_name_cannot_leave_the_prefix(stack):
+    aws.client("s3").create_bucket(Bucket="partner")
+    assert run("S3Egress", "../..\\a..b", bucket="partner", keyPrefix="in/") == Egressed()
+    for given in ({"key": "../x"}, {"keyPrefix": "in/../"}, {"keyPrefix": "in/.", "key": "./x"}):
+        assert "leave its prefix" in run("S3Egress", bucket="partner", **given).context
+    listed = aws.client("s3").list_objects_v2(Bucket="partner")["Contents"]
+    assert [each["Key"] for each in listed] == [f"in/{DID}/__/__\\a..b"]
+
+
+def answered(code, status):
+    reply = {"Error": {"Code": code}, "ResponseMetadata": {"HTTPStatusCode": status}}
+    return ClientError(reply, "PutObject")
+
+
+def test_which_faults_of_a_bucket_are_passing(stack, monkeypatch):
+    put = aws.client("s3").put_object
+    for fault, passing in [
+        (answered("SlowDown", 503), True),
+        (answered("RequestTimeout", 400), True),
+        (EndpointConnectionError(endpoint_url="there"), True),
+        (answered("AccessDenied", 403), False),
+    ]:
+
+        def failing(fault=fault, **request):
+            if request["Bucket"] == "partner":
+                raise fault
+            return put(**request)
+
+        monkeypatch.setattr(aws.client("s3"), "put_object", failing)
+        assert run("S3Egress", bucket="partner").passing == passing
 
 
 def test_a_rotated_secret_is_used_within_a_minute(stack, listener):

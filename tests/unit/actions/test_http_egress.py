@@ -3,19 +3,21 @@
 import json
 import socket
 import ssl
-from datetime import UTC, datetime, timedelta
+import time
+from datetime import timedelta
+from email.utils import format_datetime
+from queue import Queue
 from threading import Thread
 from types import SimpleNamespace
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
+import trustme
 
 from domain.actions.addresses import forbidden
 from domain.errors import TryLater
 from domain.model.results import Egressed, Errored, Filtered
 from infra.egress_http import HttpSender
+from infra.tls import context as tls_context
 from tests.support.actions import DID, Bench, MemoryContent
 
 SECRETS = SimpleNamespace(get={"token": "Bearer hunter2/+\n", "proxy": "hunter3"}.get)
@@ -75,6 +77,7 @@ def test_a_deployed_stack_sends_nothing_to_loopback(listener, host, parameter):
     error = Bench(http=HttpSender(guarded=True)).error("HttpEgress", "x", **parameters)
     assert error.cause == "Service POST failure"
     assert "is a loopback address" in error.context
+    assert not error.passing
     assert listener.requests == []
 
 
@@ -114,12 +117,108 @@ def test_other_methods(bench, listener, method, body):
 
 
 @pytest.mark.parametrize(
-    ("policy", "outcome", "sent"),
-    [("ERROR", Errored, []), ("FILTER", Filtered, []), ("SEND_EMPTY", Egressed, [b""])],
+    ("policy", "result", "sent"),
+    [
+        ("ERROR", Errored(cause="Cannot perform egress: no content available"), []),
+        ("FILTER", Filtered(cause="Content is null - filtered by noContentPolicy"), []),
+        ("SEND_EMPTY", Egressed(), [(b"", None)]),
+    ],
 )
-def test_no_content(bench, listener, policy, outcome, sent):
-    assert type(bench.run("HttpEgress", url=listener.url, noContentPolicy=policy)) is outcome
-    assert listener.delivered == sent
+def test_no_content(bench, listener, policy, result, sent):
+    assert bench.run("HttpEgress", url=listener.url, noContentPolicy=policy) == result
+    assert [(r.body, r.headers.get("Content-Type")) for r in listener.requests] == sent
+
+
+def test_an_ingress_route_is_given_the_content_type_that_it_requires(bench, listener):
+    bench.run("DeltaFiEgress", url=listener.url, noContentPolicy="SEND_EMPTY")
+    assert listener.requests[0].headers["Content-Type"] == "application/octet-stream"
+
+
+@pytest.mark.parametrize("interim", [100, 101, 102, 103, 199])
+@pytest.mark.parametrize(("final", "outcome"), [(200, Egressed), (400, Errored)])
+def test_an_interim_reply_is_not_the_answer(bench, raw, interim, final, outcome):
+    def answer(connection):
+        connection.recv(9999)
+        connection.sendall(f"HTTP/1.1 {interim} Wait\r\nLink: </a>\r\n\r\n".encode() * 2)
+        connection.sendall(f"HTTP/1.1 {final} Done\r\nContent-Length: 2\r\n\r\nno".encode())
+
+    result = bench.run("HttpEgress", "", url=f"http://127.0.0.1:{raw(answer)}")
+    assert type(result) is outcome
+    assert final == 200 or (result.cause[-3:], result.context) == ("400", "no")
+
+
+@pytest.mark.parametrize(
+    ("start", "drip", "cause"),
+    [
+        (b"HTTP/1.1 200 OK\r\nX-Slow: ", b"x", "Service POST failure"),
+        (b"", b"HTTP/1.1 102 Processing\r\n\r\n", "Service POST failure"),
+        (b"HTTP/1.1 500 No\r\n\r\n", b"x", "Unsuccessful HTTP POST: 500"),
+        (
+            b"HTTP/1.1 500 No\r\nTransfer-Encoding: chunked\r\n\r\n",
+            b"0",
+            "Unsuccessful HTTP POST: 500",
+        ),
+    ],
+)
+def test_a_server_that_drips_its_answer_is_cut_off(bench, raw, start, drip, cause):
+    ended = Queue()
+
+    def answer(connection):
+        connection.recv(9999)
+        try:
+            connection.sendall(start)
+            for _ in range(500):
+                connection.sendall(drip)
+                time.sleep(0.01)
+        except OSError:
+            ended.put("cut off")
+        ended.put("heard out")
+
+    error = bench.error("HttpEgress", "", url=f"http://127.0.0.1:{raw(answer)}", readTimeout=200)
+    assert (error.cause, error.passing, ended.get()) == (cause, True, "cut off")
+
+
+def test_a_server_that_sips_the_request_is_cut_off(raw):
+    def sip(connection):
+        while connection.recv(1000):
+            time.sleep(0.001)
+
+    bench = Bench(MemoryContent(100_000), http=HttpSender(guarded=False, longest_seconds=0.1))
+    error = bench.error("HttpEgress", bytes(20_000_000), url=f"http://127.0.0.1:{raw(sip)}")
+    assert (error.passing, "timed out after" in error.context) == (True, True)
+
+
+@pytest.mark.parametrize("status", [301, 400, 401, 404, 408, 413, 429, 500, 503])
+def test_which_replies_are_passing_faults(bench, listener, status):
+    listener.status = status
+    error = bench.error("HttpEgress", "x", url=listener.url)
+    assert (error.passing, error.retry_after) == (status in (408, 429, 500, 503), None)
+
+
+@pytest.mark.parametrize(
+    ("header", "seconds"),
+    [
+        ("30", 30),
+        ("1.5", 1.5),
+        (timedelta(seconds=90), 90),
+        (timedelta(seconds=-90), 0),
+        *[(nonsense, None) for nonsense in ("-1", "nan", "soon", "9" * 400, "")],
+    ],
+)
+def test_retry_after_is_a_number_or_a_date(bench, listener, header, seconds):
+    if isinstance(header, timedelta):
+        header = format_datetime(bench.clock.now() + header, usegmt=True)
+    listener.status, listener.headers = 429, {"Retry-After": header}
+    waited = bench.error("HttpEgress", "x", url=listener.url).retry_after
+    assert waited == pytest.approx(seconds, abs=0.999)
+
+
+def test_missing_content_is_not_blamed_on_the_sink(bench, raw):
+    content, port = bench.content(), raw(lambda connection: connection.makefile("rb").read())
+    bench.store.objects.clear()
+    error = bench.error("HttpEgress", content, url=f"http://127.0.0.1:{port}")
+    assert (error.cause, error.passing) == ("Action execution exception", False)
+    assert "no longer stored" in error.context
 
 
 def test_a_refusal_is_an_error_with_the_start_of_the_reply(bench, listener):
@@ -137,6 +236,7 @@ def test_a_redirect_is_not_followed(bench, listener, raw):
 
     error = bench.error("HttpEgress", "", url=f"http://127.0.0.1:{raw(redirect)}")
     assert (error.cause, listener.requests) == ("Unsuccessful HTTP POST: 307", [])
+    assert f"Location: {listener.url}" in error.context
 
 
 def test_a_server_that_refuses_before_reading_is_heard(bench, raw):
@@ -158,6 +258,7 @@ def test_a_silent_or_absent_server_is_an_error_that_hides_the_query(bench, liste
         error = bench.error("HttpEgress", "x", url=url, readTimeout=20)
     assert error.cause == "Service POST failure"
     assert reason in error.context
+    assert error.passing
     assert "hunter2" not in error.context
 
 
@@ -194,21 +295,12 @@ def test_a_proxy_gets_the_whole_url_and_its_credentials(bench, listener):
 @pytest.fixture
 def tls(tmp_path, monkeypatch):
     """A server's context, for the name localhost, which egress is made to trust."""
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
-    name, day = x509.Name.from_rfc4514_string("CN=localhost"), timedelta(days=1)
-    certificate = (
-        x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
-        .add_extension(x509.SubjectAlternativeName([x509.DNSName("localhost")]), critical=False)
-        .sign(key, hashes.SHA256())
-    )
-    pem, plain = serialization.Encoding.PEM, serialization.NoEncryption()
-    (file := tmp_path / "localhost.pem").write_bytes(
-        certificate.public_bytes(pem)
-        + key.private_bytes(pem, serialization.PrivateFormat.PKCS8, plain)
-    )
-    monkeypatch.setenv("SSL_CERT_FILE", str(file))
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+    tls_context.cache_clear()
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(file)
+    authority.issue_cert("localhost").configure_cert(context)
     return context
 
 
