@@ -56,6 +56,35 @@ class Queue(Protocol[W_contra]):
         """Roughly how many messages wait for a worker."""
 
 
+class StateStore(Protocol):
+    """Small values, each under a key in a named group. Every read is consistent."""
+
+    def get(self, group: str, key: str, kind: type[T]) -> T | None: ...
+
+    def all(self, group: str, kind: type[T]) -> dict[str, T]: ...
+
+    def between(self, group: str, low: str, high: str, kind: type[T]) -> Iterator[T]:
+        """From the highest key down, both ends included."""
+
+    def change(
+        self,
+        group: str,
+        key: str,
+        kind: type[T],
+        apply: Callable[[T | None], T | None],
+        expires: datetime | None = None,
+    ) -> T | None:
+        """Store and give what `apply` makes of the value. None stands for no value.
+
+        After a lost race `apply` is called again, and may then be given its own result.
+        """
+
+    def put(self, group: str, key: str, value: object) -> None:
+        """For a value that has one writer."""
+
+    def remove(self, group: str, keys: Iterable[str]) -> None: ...
+
+
 class Checkpoints(Protocol):
     """How far some unfinished work has come, such as an upload or a retention pass."""
 

@@ -23,6 +23,11 @@ from domain.errors import Refused
 from domain.model.flow import FlowType
 
 _Fault = tuple[FlowErrorType, str]
+_ACTION_TYPES = {
+    FlowType.TIMED_DATA_SOURCE: "TIMED_INGRESS",
+    FlowType.TRANSFORM: "TRANSFORM",
+    FlowType.DATA_SINK: "EGRESS",
+}
 _LONGEST_JOIN = timedelta(days=365)
 
 
@@ -125,7 +130,7 @@ def _action_faults(
         return
     if plugin and (reason := plugin.not_ready_reason):
         yield FlowErrorType.INACTIVE_ACTION, f"{action.type} cannot run now. {reason}"
-    wanted = "EGRESS" if plan.type is FlowType.DATA_SINK else "TRANSFORM"
+    wanted = _ACTION_TYPES[plan.type]
     if descriptor.type != wanted:
         message = f"{action.type} is of type {descriptor.type}; a {plan.type.label} needs {wanted}"
         yield FlowErrorType.INVALID_CONFIG, message

@@ -10,7 +10,8 @@ from domain import VERSION, limits
 from domain.configuration.builds import build
 from domain.configuration.configuration import Configuration
 from domain.configuration.flows import Flow, FlowState, RateLimit
-from domain.configuration.plans import Plan
+from domain.configuration.plan_checks import schedule_fault
+from domain.configuration.plans import Plan, TimedDataSourcePlan
 from domain.errors import Refused, TooLarge
 from domain.model.flow import FlowType
 
@@ -47,6 +48,8 @@ def _save(configuration: Configuration, plan: Plan, plugin: str | None) -> Flow:
         raise Refused(f"{_belongs(configuration, flow)}. Give this plan another name")
     built = build(configuration, plan, plugin)
     if flow:
+        if getattr(flow.plan, "cron_schedule", None) != getattr(plan, "cron_schedule", None):
+            flow.cron_schedule = None  # the later word wins
         flow.plan, flow.build = plan, built
     else:
         flow = Flow(plan=plan, build=built, plugin=plugin)
@@ -98,6 +101,13 @@ def set_rate_limit(flow: Flow, limit: RateLimit | None) -> bool:
     if limit and min(limit.max_amount, limit.duration_seconds) < 1:
         raise Refused("A rate limit's maxAmount and durationSeconds must each be 1 or more")
     return _set(flow, "rate_limit", limit)
+
+
+def set_cron_schedule(flow: Flow, cron: str) -> bool:
+    assert isinstance(flow.plan, TimedDataSourcePlan)
+    if fault := schedule_fault(flow.plan, cron):
+        raise Refused(f"The {fault}")
+    return _set(flow, "cron_schedule", None if cron == flow.plan.cron_schedule else cron)
 
 
 def set_expected_annotations(flow: Flow, keys: Iterable[str]) -> bool:

@@ -72,6 +72,8 @@ class Flow(Value, kw_only=True):
     max_errors: int = -1
     rate_limit: RateLimit | None = None
     expected_annotations: list[str] = []
+    cron_schedule: str | None = None
+    """Set by an operator, in place of the plan's."""
 
     @property
     def name(self) -> str:

@@ -3,6 +3,7 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
@@ -14,6 +15,7 @@ from domain.configuration.plans import (
     DefaultBehavior,
     Plan,
     Rule,
+    TimedDataSourcePlan,
     TransformFlowPlan,
 )
 from domain.errors import Refused, TooLarge
@@ -25,6 +27,7 @@ PLAN_BYTES = 1024 * 1024
 ACTIONS = 100
 RULES = 1000
 _MOST_FAULTS = 20
+_ANY_TIME = datetime(2026, 1, 1, tzinfo=UTC)
 
 
 def read_plan(data: Mapping[str, Any], type: FlowType | None = None) -> Plan:
@@ -63,6 +66,18 @@ def name_faults(what: str, name: str) -> Iterator[str]:
         yield f"{what} {name!r} holds an invisible character"
 
 
+def schedule_fault(plan: TimedDataSourcePlan, cron: str) -> str | None:
+    from domain.configuration.schedules import next_time
+
+    if not cron.strip():
+        return "cron schedule is missing"
+    try:
+        next_time(cron, plan.time_zone, _ANY_TIME)
+    except Refused as error:
+        return f"cron schedule is invalid: {error}"
+    return None
+
+
 def _refusal(name: str, faults: Sequence[str]) -> Refused:
     subject = f"Config named: {name[:NAME_CHARACTERS]} had the following error"
     return Refused("; ".join(f"{subject}: {fault}" for fault in faults[:_MOST_FAULTS]))
@@ -78,6 +93,10 @@ def _faults(plan: Plan) -> Iterator[str]:
         yield from name_faults("The action name", name)
         if count > 1:
             yield f"The action name {name} is used {count} times"
+    if isinstance(plan, TimedDataSourcePlan) and (
+        fault := schedule_fault(plan, plan.cron_schedule)
+    ):
+        yield f"Cannot add timed data source plan, {fault}"
     if isinstance(plan, DataSourcePlan):
         yield from _source_faults(plan)
         return

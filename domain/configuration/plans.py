@@ -3,7 +3,6 @@
 from enum import StrEnum
 from typing import Any, ClassVar, get_args
 
-from domain.model.action import ActionType
 from domain.model.flow import FlowType
 from domain.values import FrozenValue, Value
 
@@ -83,14 +82,21 @@ class DataSourcePlan(_Plan, kw_only=True):
     def actions(self) -> list[ActionConfiguration]:
         return []
 
-    @property
-    def first_action(self) -> tuple[str, ActionType]:
-        """The name and type of the action with which each of its DeltaFiles begins."""
-        return "IngressAction", ActionType.INGRESS
-
 
 class RestDataSourcePlan(DataSourcePlan, kw_only=True, tag="REST_DATA_SOURCE"):
     type: ClassVar[FlowType] = FlowType.REST_DATA_SOURCE
+
+
+class TimedDataSourcePlan(DataSourcePlan, kw_only=True, tag="TIMED_DATA_SOURCE"):
+    type: ClassVar[FlowType] = FlowType.TIMED_DATA_SOURCE
+
+    timed_ingress_action: ActionConfiguration
+    cron_schedule: str = ""
+    time_zone: str | None = None
+
+    @property
+    def actions(self) -> list[ActionConfiguration]:
+        return [self.timed_ingress_action]
 
 
 class TransformFlowPlan(_Plan, kw_only=True, tag="TRANSFORM"):
@@ -114,7 +120,7 @@ class DataSinkPlan(_Plan, kw_only=True, tag="DATA_SINK"):
         return [self.egress_action]
 
 
-Plan = RestDataSourcePlan | TransformFlowPlan | DataSinkPlan
+Plan = RestDataSourcePlan | TimedDataSourcePlan | TransformFlowPlan | DataSinkPlan
 
 PLANS: dict[str, type[Plan]] = {kind.type: kind for kind in get_args(Plan)}
 """The kinds of plan that can be saved, by flow type."""

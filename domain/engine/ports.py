@@ -7,10 +7,11 @@ from typing import Protocol, TypeVar
 
 from domain.configuration.configuration import Configuration
 from domain.configuration.flows import BuiltAction, Flow
-from domain.engine.work import Work
+from domain.engine.work import RunSource, Work
 from domain.model.deltafile import DeltaFile
+from domain.model.intake import Collected, Intake
 from domain.model.results import Invocation, Report
-from domain.ports import Clock, ContentStore, Parallel, Queue
+from domain.ports import Clock, ContentStore, Parallel, Queue, StateStore
 
 T = TypeVar("T")
 
@@ -95,11 +96,17 @@ class Services(Protocol):
     @property
     def content(self) -> ContentStore: ...
     @property
-    def queue(self) -> Queue[Work]: ...
+    def queue(self) -> Queue[Work | RunSource]: ...
     @property
     def rate_limiter(self) -> RateLimiter: ...
     @property
     def join_groups(self) -> JoinGroups: ...
+
+    @property
+    def state(self) -> StateStore: ...
+
+    def collect(self, action: BuiltAction, invocation: Invocation, intake: Intake) -> Collected:
+        """Run a timed ingress action."""
 
     def run_action(self, action: BuiltAction, invocation: Invocation) -> Report: ...
 

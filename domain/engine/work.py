@@ -28,7 +28,16 @@ class Revisit(FrozenValue, kw_only=True, frozen=True, tag=True):
     did: str
 
 
+class RunSource(FrozenValue, kw_only=True, frozen=True, tag=True):
+    """One run of a timed data source."""
+
+    source: str
+    """Its name, percent-encoded."""
+    run: str
+
+
 Work = RunAction | Revisit
+"""About one DeltaFile."""
 
 
 def queued_work(file: DeltaFile) -> list[Dispatch[Work]]:

@@ -1,6 +1,6 @@
 """What the engine gives one run of a timed data source, and what the run gives back."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Protocol
@@ -23,6 +23,17 @@ class Item:
     name: str
     media_type: str
     metadata: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Made:
+    """A file that a plugin has chosen a did for, and whose bytes it has stored."""
+
+    did: str
+    name: str | None
+    content: list[Content]
+    metadata: dict[str, str]
+    annotations: dict[str, str]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +67,9 @@ class Intake(Protocol):
 
         If reading raises, nothing is kept. Raises Refused for an item that is past a limit.
         """
+
+    def take_all(self, files: Sequence[Made]) -> None:
+        """Make a plugin's DeltaFiles. Raises Refused, having made none, if one is past a limit."""
 
     def taken(self, identity: str) -> Content | None:
         """The content that was taken under this identity, while it is still kept."""

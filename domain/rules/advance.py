@@ -9,7 +9,7 @@ from domain.configuration.flows import Flow
 from domain.configuration.plans import DataSinkPlan, DefaultBehavior, PublishRules
 from domain.model.action import ActionState, ActionType
 from domain.model.deltafile import DeltaFile
-from domain.model.flow import DeltaFileFlow, DeltaFileFlowState
+from domain.model.flow import DeltaFileFlow, DeltaFileFlowState, FlowType
 from domain.rules.admission import Verdict, admit
 from domain.rules.fail import add_step, fail
 from domain.rules.route import route
@@ -65,8 +65,9 @@ def _step(
     if isinstance(definition.plan, DataSinkPlan):
         _queue_egress(flow, definition, now)
         return []
-    if flow.next_actions is None:
-        flow.next_actions = [action.name for action in definition.build.actions]
+    if flow.next_actions is None:  # a source's action has run by the time that it has a file
+        planned = definition.build.actions if flow.type is FlowType.TRANSFORM else []
+        flow.next_actions = [action.name for action in planned]
     if flow.pending_action or flow.next_actions:
         _queue_transform(file, flow, definition, now)
         return []

@@ -6,7 +6,7 @@ from datetime import datetime
 from domain import limits, patterns
 from domain.configuration.flows import Flow
 from domain.configuration.plans import AnnotationConfig, DataSourcePlan
-from domain.model.action import ActionState
+from domain.model.action import ActionState, ActionType
 from domain.model.content import Content
 from domain.model.deltafile import DeltaFile
 from domain.model.flow import DeltaFileFlow
@@ -36,7 +36,8 @@ def new_file(did: str, arrival: Arrival, source: Flow, now: datetime) -> DeltaFi
         modified=now,
         test_mode_reason=source.name if source.test_mode else None,
     )
-    action = flow.add_action(*plan.first_action, ActionState.COMPLETE, now)
+    name = next((action.name for action in source.build.actions), "IngressAction")
+    action = flow.add_action(name, ActionType.INGRESS, ActionState.COMPLETE, now)
     action.start = action.stop = now
     action.content = [Content(name=arrival.name, media_type=arrival.media_type)]
     action.metadata = metadata

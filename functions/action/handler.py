@@ -8,9 +8,10 @@ import msgspec
 from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
 
 from domain.engine import worker
-from domain.engine.work import Work
+from domain.engine.work import RunSource, Work
 from domain.errors import TryLater
 from domain.ports import Dispatch
+from domain.services.timed.run import run
 from functions.observability import logger, observed
 from functions.sqs import process_batch, receive_count
 from functions.wiring.core import wiring
@@ -27,14 +28,16 @@ def handler(event: dict[str, Any], context: Any) -> Any:
     until = services.clock.now() + _START_WITHIN
 
     def handle(record: SQSRecord) -> None:
-        work: Work = msgspec.json.decode(record.body, type=Work)
-        logger.thread_safe_append_keys(did=work.did)
+        work: Work | RunSource = msgspec.json.decode(record.body, type=Work | RunSource)
+        logger.thread_safe_append_keys(did=work.run if isinstance(work, RunSource) else work.did)
         deliveries = receive_count(record)
         try:
             if services.clock.now() >= until and deliveries == 1:
                 # As a new message, since a failed one would be a step nearer the dead letters.
                 group = record.attributes.message_group_id or "handed-back"
                 services.queue.send([Dispatch(work, group)])
+            elif isinstance(work, RunSource):
+                run(services, work)
             else:
                 worker.handle(services, work, redelivered=deliveries > 1, until=until)
         except Exception:

@@ -42,6 +42,7 @@ _SCALARS = [
 ]
 
 _resolvers: dict[tuple[str, str], Callable[..., Any]] = {}
+_keeping_nulls: set[Callable[..., Any]] = set()
 
 
 def field(type_name: str, *names: str) -> Callable[[F], F]:
@@ -63,6 +64,12 @@ def query(*names: str) -> Callable[[F], F]:
 
 def mutation(*names: str) -> Callable[[F], F]:
     return field("Mutation", *names)
+
+
+def keeps_nulls(function: F) -> F:
+    """For a root resolver to which a null argument means something else than none."""
+    _keeping_nulls.add(function)
+    return function
 
 
 def required_permissions(schema: GraphQLSchema, root_field: GraphQLField) -> list[str] | None:
@@ -107,7 +114,7 @@ def _root(function: Callable[..., Any], needs: list[str], *, audited: bool) -> C
         query_limits.check_values(arguments)
         if audited:
             call.audit(info.field_name, **_subject(arguments))
-        return function(call, **_snake(arguments))
+        return function(call, **(arguments if function in _keeping_nulls else _snake(arguments)))
 
     return resolve
 

@@ -1,9 +1,10 @@
 """One request, as routes and resolvers see it."""
 
 import re
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from starlette.requests import Request
 
@@ -11,6 +12,7 @@ from domain.permissions import Caller, granted_by
 from functions.observability import logger
 from functions.wiring.core import Wiring
 
+T = TypeVar("T")
 _SCOPE_PREFIX = "deltafiles/"
 
 
@@ -26,6 +28,13 @@ class Call:
     """Goes into a GraphQL reply."""
     errors: list[dict[str, Any]] = field(default_factory=list)
     """GraphQL errors to send beside a partial answer: `{message, extensions}`."""
+    _read: dict[Hashable, Any] = field(default_factory=dict)
+
+    def once(self, key: Hashable, read: Callable[[], T]) -> T:
+        """Read something once for the request, however many fields show it."""
+        if key not in self._read:
+            self._read[key] = read()
+        return cast(T, self._read[key])
 
     def header(self, name: str) -> str | None:
         # Mangum encodes header values as UTF-8, and Starlette would read them as Latin-1.

@@ -36,6 +36,10 @@ class PlanView:
         assert isinstance(self.flow.plan, DataSinkPlan)
         return self._action(self.flow.plan.egress_action, "EGRESS")
 
+    @property
+    def timed_ingress_action(self) -> dict[str, Any]:
+        return self._action(self.flow.plan.actions[0], "TIMED_INGRESS")
+
     def _action(self, action: ActionConfiguration, action_type: str) -> dict[str, Any]:
         return msgspec.structs.asdict(action) | {"action_type": action_type}
 

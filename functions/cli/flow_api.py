@@ -17,6 +17,10 @@ _STATUS = "flowStatus { state valid testMode errors { configName errorType messa
 _COMMON = f"name description tags pluginNotReadyReason sourcePlugin {{ artifactId }} {_STATUS}"
 _FLOWS = f"""{{ getAllFlows {{
   REST_DATA_SOURCE: restDataSource {{ {_COMMON} topic }}
+  TIMED_DATA_SOURCE: timedDataSource {{
+    {_COMMON} topic cronSchedule timeZone lastRun nextRun ingressStatus ingressStatusMessage
+  }}
+  ON_ERROR_DATA_SOURCE: onErrorDataSource {{ {_COMMON} topic }}
   TRANSFORM: transform {{ {_COMMON} subscribe {{ topic }} publish {{ rules {{ topic }} }} }}
   DATA_SINK: dataSink {{ {_COMMON} subscribe {{ topic }} }}
 }} }}"""
@@ -30,6 +34,8 @@ _SET_STATE = """mutation($type: FlowType!, $name: String!, $state: FlowState!) {
 }"""
 _REMOVE = {
     "REST_DATA_SOURCE": "removeRestDataSourcePlan",
+    "TIMED_DATA_SOURCE": "removeTimedDataSourcePlan",
+    "ON_ERROR_DATA_SOURCE": "removeOnErrorDataSourcePlan",
     "TRANSFORM": "removeTransformFlowPlan",
     "DATA_SINK": "removeDataSinkPlan",
 }

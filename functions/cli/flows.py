@@ -17,13 +17,14 @@ from functions.cli.options import KINDS
 from functions.cli.output import state, table, text
 from functions.cli.plans import apply, export
 from functions.cli.session import Session, with_session
+from functions.cli.timed import run, schedules
 
 
-@click.group(commands=[apply, export])
+@click.group(commands=[apply, export, run])
 def flows() -> None:
-    """Apply, list, export, start, pause and stop flows.
+    """Apply, list, export, start, pause, stop and run flows.
 
-    Where flows of two kinds share a NAME, write source:NAME, transform:NAME or sink:NAME.
+    Where flows of two kinds share a NAME, put its kind first, as in sink:NAME.
     """
 
 
@@ -49,6 +50,8 @@ def list_flows(session: Session) -> None:
     ]
     shown = table(["NAME", "KIND", "STATE", "SUBSCRIBES TO", "PUBLISHES TO"], rows)
     session.out.listing(every, shown, "There are no flows. Add some with `deltafiles flows apply`.")
+    if not session.out.as_json:
+        session.out.show(*schedules(every))
     session.out.remark(*reasons)
 
 

@@ -10,7 +10,7 @@ SECTIONS = {
         "serve": ("serve", "Run the whole stack on this machine."),
         "login": ("login", "Sign in to a deployed stack."),
         "logout": ("login", "Delete and revoke your tokens."),
-        "flows": ("flows", "Apply, list, export, start, pause and stop flows."),
+        "flows": ("flows", "Apply, list, export, start, pause, stop and run flows."),
         "smoke": ("smoke", "Check that a running stack works."),
     },
     "Send and look": {

@@ -11,7 +11,13 @@ from uuid import UUID
 
 import click
 
-KINDS = {"REST_DATA_SOURCE": "source", "TRANSFORM": "transform", "DATA_SINK": "sink"}
+KINDS = {
+    "REST_DATA_SOURCE": "source",
+    "TIMED_DATA_SOURCE": "timed",
+    "ON_ERROR_DATA_SOURCE": "on-error",
+    "TRANSFORM": "transform",
+    "DATA_SINK": "sink",
+}
 """What the command line calls each type of flow."""
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}

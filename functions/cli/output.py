@@ -27,9 +27,9 @@ _UNLIMITED = 1_000_000
 _INDENT = 4
 _WIDEST = 40  # a longer cell pushes along its own row, and no other
 _COLOURS = {
-    "green": ("COMPLETE", "RUNNING", "SPLIT", "JOINED"),
-    "red": ("ERROR", "FAILED", "INVALID"),
-    "yellow": ("PAUSED", "COLD_QUEUED", "PENDING_ANNOTATIONS", "RETRIED"),
+    "green": ("COMPLETE", "RUNNING", "SPLIT", "JOINED", "HEALTHY"),
+    "red": ("ERROR", "FAILED", "INVALID", "UNHEALTHY"),
+    "yellow": ("PAUSED", "COLD_QUEUED", "PENDING_ANNOTATIONS", "RETRIED", "DEGRADED"),
     "cyan": ("IN_FLIGHT", "QUEUED", "JOINING"),
 }
 

@@ -21,6 +21,7 @@ _EXPORT = f"""{{
   exportConfigAsYaml
   getFlows {{ sourcePlugin {{ artifactId }} {_VARIABLES} }}
   getAllFlows {{
+    TIMED_DATA_SOURCE: timedDataSource {{ name {_VARIABLES} }}
     TRANSFORM: transform {{ name {_VARIABLES} }}
     DATA_SINK: dataSink {{ name {_VARIABLES} }}
   }}

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
 
-from domain.engine.work import Work
+from domain.engine.work import RunSource, Work
 from domain.engine.worker import handle_dead_letter
 from functions.observability import logger, observed
 from functions.sqs import process_batch
@@ -18,7 +18,9 @@ def handler(event: dict[str, Any], context: Any) -> Any:
 
 
 def _handle(record: SQSRecord) -> None:
-    work: Work = msgspec.json.decode(record.body, type=Work)
+    work: Work | RunSource = msgspec.json.decode(record.body, type=Work | RunSource)
+    if isinstance(work, RunSource):
+        return  # the tick sends the run again when its lease ends
     logger.thread_safe_append_keys(did=work.did)
     logger.warning("dead letter")
     wiring().count("DeadLetters")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from domain.configuration.flows import BuiltAction
 from domain.engine.ports import ConfigurationStore, JoinGroups
+from domain.model.intake import Collected, Intake
 from domain.model.results import Invocation, Report
 from domain.ports import Clock, Parallel
 from functions import observability
@@ -18,6 +19,7 @@ from infra.join_groups import DynamoJoinGroups
 from infra.queues import SqsQueue
 from infra.rate_limiter import DynamoRateLimiter
 from infra.settings import Settings, settings
+from infra.state import DynamoStateStore
 from infra.system import SystemClock, in_threads
 
 if TYPE_CHECKING:
@@ -64,6 +66,10 @@ class Wiring:
     def join_groups(self) -> JoinGroups:
         return DynamoJoinGroups(self.deltafiles, self.clock, self.parallel)
 
+    @cached_property
+    def state(self) -> DynamoStateStore:
+        return DynamoStateStore(self.clock, self.parallel)
+
     # Each import below spares the cold start of the functions that never come this way.
 
     @cached_property
@@ -86,6 +92,13 @@ class Wiring:
         from domain.actions import runner
 
         return runner.run(invocation, self.tools)
+
+    def collect(self, action: BuiltAction, invocation: Invocation, intake: Intake) -> Collected:
+        if action.function:
+            return self.plugin_runner.collect(action.function, invocation, intake)
+        from domain.actions.ingress import collect
+
+        return collect(invocation, self.tools, intake)
 
     def reading(self, deadline: datetime | None = None) -> "Reading":
         from domain.search.reading import BUDGET_ROWS, Reading

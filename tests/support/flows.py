@@ -19,6 +19,14 @@ def source(stack, name, topic, *, state="RUNNING", **more):
     _save(stack, "saveRestDataSourcePlan", "dataSourcePlan", "RestDataSourcePlanInput", plan, state)
 
 
+def timed(stack, name, topic, ingress, cron="0 * * * * *", *, state="RUNNING", **more):
+    plan = {"name": name, "type": "TIMED_DATA_SOURCE", "topic": topic, **more}
+    plan |= {"timedIngressAction": ingress, "cronSchedule": cron}
+    _save(
+        stack, "saveTimedDataSourcePlan", "dataSourcePlan", "TimedDataSourcePlanInput", plan, state
+    )
+
+
 def transform(stack, name, subscribe, publish, *actions, state="RUNNING", **more):
     """`subscribe` and `publish` are a topic, or a list of topics and rules; or publish rules."""
     plan = {

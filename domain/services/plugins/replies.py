@@ -5,11 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Annotated, Any
+from uuid import UUID
 
 import msgspec
 
 from domain.errors import Refused
 from domain.model.content import Content, Segment
+from domain.model.intake import Collected, IngressStatus, Intake, Made
 from domain.model.results import (
     Child,
     Egressed,
@@ -23,6 +25,7 @@ from domain.model.results import (
     Split,
     Transformed,
 )
+from domain.services.timed.state import check_memo
 from domain.values import Value
 
 ObjectId = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f-]{36}\Z")]
@@ -53,6 +56,22 @@ class _Ending(Value, kw_only=True):
     annotations: dict[str, Any] = {}
 
 
+class _Item(Value, kw_only=True):
+    did: UUID
+    delta_file_name: str | None = None
+    content: list[Content] = []
+    metadata: dict[str, Any] = {}
+    annotations: dict[str, Any] = {}
+
+
+class _Ingress(Value, kw_only=True):
+    memo: str | None = None
+    execute_immediate: bool = False
+    status: IngressStatus = IngressStatus.HEALTHY
+    status_message: str | None = None
+    ingress_items: list[_Item] = []
+
+
 class ActionEvent(Value, kw_only=True):
     did: str
     type: str
@@ -60,6 +79,7 @@ class ActionEvent(Value, kw_only=True):
     transform: list[_Output] = []
     filter: _Ending | None = None
     error: _Ending | None = None
+    ingress: _Ingress | None = None
 
 
 def report_of(event: ActionEvent, invocation: Invocation) -> Report:
@@ -78,6 +98,39 @@ def report_of(event: ActionEvent, invocation: Invocation) -> Report:
             elif not given.cover(segment):
                 raise Refused("The result refers to content that the action was not given")
     return Report(result=_result(event), messages=_messages(event.messages))
+
+
+def take_items(event: ActionEvent, invocation: Invocation, intake: Intake) -> Collected:
+    """A timed action's files are stored first, and then its memo. Raises Refused."""
+    if event.type == "ERROR" and event.error:
+        message = ": ".join(filter(None, [event.error.cause, event.error.context]))
+        return Collected(status=IngressStatus.UNHEALTHY, message=message)
+    if event.did != invocation.did or event.ingress is None:
+        raise Refused(f"The result, of type {event.type[:100]}, is not this run's ingress result")
+    ingress = event.ingress
+    check_memo(ingress.memo)
+    for segment in (s for item in ingress.ingress_items for s in segments_of(item.content)):
+        msgspec.convert(segment.uuid, ObjectId)
+        if segment.did != invocation.did or min(segment.offset, segment.size) < 0:
+            raise Refused("The result refers to content that the action did not save")
+    intake.take_all(
+        [
+            Made(
+                did=str(item.did),
+                name=item.delta_file_name,
+                content=item.content,
+                metadata=_texts(item.metadata),
+                annotations=_texts(item.annotations),
+            )
+            for item in ingress.ingress_items
+        ]
+    )
+    intake.keep_memo(ingress.memo)
+    return Collected(
+        status=ingress.status,
+        message=ingress.status_message,
+        execute_immediate=ingress.execute_immediate,
+    )
 
 
 def segments_of(contents: Iterable[Content]) -> Iterator[Segment]:

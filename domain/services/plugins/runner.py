@@ -11,10 +11,18 @@ from domain.engine.ports import ConfigurationStore
 from domain.errors import Refused, TooLarge, TryLater
 from domain.model.content import Content, Segment
 from domain.model.flow import FlowType
+from domain.model.intake import Collected, IngressStatus, Intake
 from domain.model.results import Errored, Invocation, Report, Split, Transformed
 from domain.ports import ContentStore
+from domain.rules.record import INVALID_RESULT
 from domain.services.plugins.ports import FunctionFailed, PluginFunctions
-from domain.services.plugins.replies import ActionEvent, ObjectId, report_of, segments_of
+from domain.services.plugins.replies import (
+    ActionEvent,
+    ObjectId,
+    report_of,
+    segments_of,
+    take_items,
+)
 from domain.values import Value
 
 INLINE_BYTES = 5_000_000
@@ -22,6 +30,7 @@ INLINE_BYTES = 5_000_000
 RESULT_BYTES = 100_000_000
 ACTION_SECONDS = 540
 """Leaves the worker, which has 600, time to record the outcome."""
+_MALFORMED = (Refused, msgspec.DecodeError, RecursionError)
 
 
 class _Stored(Value):
@@ -51,26 +60,51 @@ class PluginRunner:
         scratch: list[Segment] = []
         report = None
         try:
-            reply = self._exchange(function, invocation, scratch)
-            scratch += [Segment(uuid=uuid, did=invocation.did, size=0) for uuid in reply.written]
-            if reply.unknown_action:
-                raise FunctionFailed("Plugin has no such action", invocation.action_type)
-            if reply.result is None:
-                raise Refused("The reply holds no result")
-            report = report_of(reply.result, invocation)
+            report = report_of(self._result(function, invocation, {}, scratch), invocation)
             return report
         except FunctionFailed as failure:
-            if self._is_changing(function):
-                raise TryLater(f"The function {function} is being redeployed") from failure
             return Report(result=Errored(cause=failure.cause, context=failure.context))
-        except (Refused, msgspec.DecodeError, RecursionError) as fault:
-            return Report(result=Errored(cause="Invalid action event received", context=str(fault)))
+        except _MALFORMED as fault:
+            return Report(result=Errored(cause=INVALID_RESULT, context=str(fault)))
         finally:
             self._discard(scratch, invocation, report)
 
-    def _exchange(self, function: str, invocation: Invocation, scratch: list[Segment]) -> _Reply:
+    def collect(self, function: str, invocation: Invocation, intake: Intake) -> Collected:
+        """Run a timed ingress action. Raises only TryLater."""
+        scratch: list[Segment] = []
+        context = {} if (memo := intake.memo) is None else {"memo": memo}
+        try:
+            result = self._result(function, invocation, context, scratch)
+            return take_items(result, invocation, intake)
+        except FunctionFailed as failure:
+            return Collected(status=IngressStatus.UNHEALTHY, message=str(failure))
+        except _MALFORMED as fault:
+            return Collected(status=IngressStatus.UNHEALTHY, message=f"{INVALID_RESULT}: {fault}")
+        finally:
+            self._discard(scratch, invocation, None)
+
+    def _result(
+        self, function: str, invocation: Invocation, context: dict[str, str], scratch: list[Segment]
+    ) -> ActionEvent:
+        """Adds to `scratch` every object that the exchange or the action stored."""
+        try:
+            reply = self._exchange(function, invocation, context, scratch)
+            scratch += [Segment(uuid=uuid, did=invocation.did, size=0) for uuid in reply.written]
+            if reply.unknown_action:
+                raise FunctionFailed("Plugin has no such action", invocation.action_type)
+        except FunctionFailed as failure:
+            if self._is_changing(function):
+                raise TryLater(f"The function {function} is being redeployed") from failure
+            raise
+        if reply.result is None:
+            raise Refused("The reply holds no result")
+        return reply.result
+
+    def _exchange(
+        self, function: str, invocation: Invocation, context: dict[str, str], scratch: list[Segment]
+    ) -> _Reply:
         request = {"operation": "run", "bucket": self.bucket, "action": invocation.action_type}
-        event = msgspec.json.encode(self._event(invocation))
+        event = msgspec.json.encode(self._event(invocation, context))
         carried: dict[str, Any] = {"event": msgspec.Raw(event)}
         if len(event) > INLINE_BYTES:
             scratch += self.content.write(invocation.did, [event])
@@ -87,7 +121,7 @@ class PluginRunner:
         stored = self.content.read(Content(media_type="application/json", segments=[segment]))
         return msgspec.json.decode(b"".join(stored), type=_Reply)
 
-    def _event(self, invocation: Invocation) -> dict[str, Any]:
+    def _event(self, invocation: Invocation, more: dict[str, str]) -> dict[str, Any]:
         context: dict[str, Any] = {
             "did": invocation.did,
             "deltaFileName": invocation.name,
@@ -96,6 +130,7 @@ class PluginRunner:
             "flowId": invocation.flow_id,
             "actionName": invocation.action_name,
             "systemName": self.system_name,
+            **more,
         }
         if invocation.joined_dids is not None:
             flow = self.configuration.current().find(FlowType.TRANSFORM, invocation.flow_name)

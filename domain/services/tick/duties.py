@@ -10,6 +10,7 @@ from domain.services.ports import Bulk
 from domain.services.retention import passes
 from domain.services.tick.ports import DueFiles, Holds
 from domain.services.tick.sweep import TICK_SECONDS, Sweep
+from domain.services.timed.start import start_due
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Tick:
         duties: dict[str, Callable[[], None]] = {
             "release": lambda: sweep.release(self.holds),
             "due": lambda: sweep.revisit_due(self.due_files, shards),
+            "timed sources": lambda: start_due(engine, configuration),
         }
         if shards > configuration.most_shards:
             duties["shards"] = lambda: engine.configuration.change(

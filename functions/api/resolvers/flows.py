@@ -49,7 +49,13 @@ def _bind(type: FlowType, flow_type: str, short: str) -> None:
     def disable_test_mode(call: Call, name: str = "", flow_name: str = "") -> bool:
         return _change(call, type, name or flow_name, edit_flows.set_test_mode, False)
 
-    if type is not TRANSFORM:
+    if type not in (TRANSFORM, SINK):
+
+        @mutation(f"set{short}MaxErrors")
+        def set_max_errors(call: Call, name: str, max_errors: int) -> bool:
+            return _change(call, type, name, edit_flows.set_max_errors, max_errors)
+
+    if type in (SOURCE, SINK):
 
         @mutation(f"set{short}RateLimit", f"remove{short}RateLimit")
         def set_rate_limit(call: Call, name: str, rate_limit: dict[str, Any] | None = None) -> bool:
@@ -58,6 +64,7 @@ def _bind(type: FlowType, flow_type: str, short: str) -> None:
 
 
 _bind(SOURCE, "RestDataSource", "RestDataSource")
+_bind(FlowType.TIMED_DATA_SOURCE, "TimedDataSource", "TimedDataSource")
 _bind(TRANSFORM, "TransformFlow", "Transform")
 _bind(SINK, "DataSink", "DataSink")
 
@@ -67,11 +74,6 @@ def set_flow_state(call: Call, flow_type: str, flow_name: str, flow_state: str) 
     return _change(
         call, FlowType(flow_type), flow_name, edit_flows.set_state, FlowState(flow_state)
     )
-
-
-@mutation("setRestDataSourceMaxErrors")
-def set_max_errors(call: Call, name: str, max_errors: int) -> bool:
-    return _change(call, SOURCE, name, edit_flows.set_max_errors, max_errors)
 
 
 @mutation("setDataSinkExpectedAnnotations")
@@ -164,6 +166,7 @@ def action_names_by_family(call: Call) -> list[dict[str, Any]]:
 
     return [
         {"family": "INGRESS", "action_names": ["IngressAction"]},
+        {"family": "TIMED_INGRESS", "action_names": names(FlowType.TIMED_DATA_SOURCE)},
         {"family": "TRANSFORM", "action_names": names(TRANSFORM)},
         {"family": "EGRESS", "action_names": names(SINK)},
     ]

@@ -86,7 +86,7 @@ def test_one_bad_plan_saves_none(stack):
         ({"restDataSources": [SOURCE, SOURCE]}, "2 plans for the rest data source named in"),
         (
             {"restDataSources": [SOURCE], "timedDataSources": [timed]},
-            "hourly had the following error: deltafiles does not run timed data sources",
+            "Cannot add timed data source plan, cron schedule is missing",
         ),
     ]:
         assert cause in stack.graphql_error(SAVE, plans=plans)

@@ -33,7 +33,7 @@ def variable(name, value=None, type="STRING", **more):
         (plan(name="t "), "starts or ends with a space"),
         (plan(name="\ufefft"), "invisible character"),
         (plan(name="t" * 201), "limit of 200 characters"),
-        (plan(type="transform"), "Its type must be REST_DATA_SOURCE or TRANSFORM or DATA_SINK"),
+        (plan(type="transform"), "or TRANSFORM or DATA_SINK, not transform"),
         (plan(DELAY, DELAY), "The action name Delay is used 2 times"),
         (plan(DELAY | {"name": ""}), "The action name cannot be blank"),
         (plan(DELAY | {"parameters": [1]}), "Expected `object`, got `array`"),

@@ -3,9 +3,15 @@
 import os
 import time
 
-from deltafi.action import Join, TransformAction
+from deltafi.action import Join, TimedIngressAction, TransformAction
 from deltafi.plugin import Plugin, PluginCoordinates
-from deltafi.result import ChildTransformResult, TransformResult, TransformResults
+from deltafi.result import (
+    ChildTransformResult,
+    IngressResult,
+    IngressResultItem,
+    TransformResult,
+    TransformResults,
+)
 from pydantic import BaseModel
 
 
@@ -57,6 +63,21 @@ class Count(Action, Join):
         return TransformResult(context).add_metadata("parents", len(given.content))
 
 
+class Poll(TimedIngressAction):
+    def __init__(self):
+        super().__init__("Poll")
+
+    def ingress(self, context, params):
+        if context.memo == "fail":
+            raise OSError("The feed is down")
+        item = IngressResultItem(context, "feed.txt").add_metadata("after", context.memo or "")
+        result = IngressResult(context).add_item(
+            item.save_string_content("news", "a", "text/plain")
+        )
+        result.memo = item.did
+        return result
+
+
 if __name__ == "__main__":
     coordinates = PluginCoordinates("com.example", "awkward", "1")
-    Plugin("Awkward", "Awkward", coordinates, actions=[Reverse, Fail, Slice, Count]).run()
+    Plugin("Awkward", "Awkward", coordinates, actions=[Reverse, Fail, Slice, Count, Poll]).run()

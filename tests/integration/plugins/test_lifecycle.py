@@ -47,12 +47,12 @@ def test_what_is_not_a_plugins_function_is_refused(stack):
 def test_installing_brings_actions_and_plans_and_mends_flows_that_waited_for_them(stack):
     transform(stack, "t", "a", "b", STAMP, state=None)
     assert user(stack) == (None, ["UNREGISTERED_ACTION"])
-    FakePlugin(stack, flowPlans=[OWN, {"name": "hourly", "type": "TIMED_DATA_SOURCE"}])
+    FakePlugin(stack, flowPlans=[OWN, {"name": "hourly", "type": "ON_ERROR_DATA_SOURCE"}])
 
     result = install(stack, f"arn:aws:lambda:us-east-1:123456789012:function:{FUNCTION}:live")
 
     assert result["success"]
-    assert "The timed data source named hourly was left out" in result["info"][1]
+    assert "The on error data source named hourly was left out" in result["info"][1]
     assert user(stack) == (None, [])
     assert stack.graphql("""{
       getRestDataSource(name: "own") { metadata sourcePlugin { artifactId } }

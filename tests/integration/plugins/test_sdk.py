@@ -15,6 +15,7 @@ from functions.wiring.core import wiring
 from infra.aws import client
 from infra.local.plugins import CannotRun, LocalPlugin, find_python
 from infra.local.template import PROJECT
+from tests.support import flows
 from tests.support.plugins import FUNCTION, install, installed, set_values
 from tests.support.served import Served, eventually
 
@@ -139,3 +140,23 @@ def test_a_folder_that_is_not_a_plugin_is_refused(tmp_path, files, cause):
         (tmp_path / name).touch()
     with pytest.raises(CannotRun, match=cause):
         LocalPlugin(tmp_path, HOST)
+
+
+@pytest.mark.usefixtures("run")
+def test_a_timed_action_makes_files_under_the_dids_that_it_chose(stack, listener):
+    def task(arguments=""):
+        stack.graphql(f'mutation {{ taskTimedDataSource(name: "feed" {arguments}) }}')
+        stack.settle()
+        fields = "memo ingressStatus ingressStatusMessage"
+        return stack.graphql(f'{{ it: getTimedDataSource(name: "feed") {{ {fields} }} }}')["it"]
+
+    flows.sink(stack, "out", "news", listener.url)
+    flows.timed(stack, "feed", "news", flows.action("com.example.Poll"), "@yearly")
+
+    first, second = task()["memo"], task()["memo"]
+    failed = task('memo: "fail"')
+
+    assert stack.deltafile(second).flows[0].actions[0].metadata == {"after": first}
+    assert [request.body for request in listener.requests] == [b"news", b"news"]
+    assert failed["ingressStatus"] == "UNHEALTHY"
+    assert "The feed is down" in failed["ingressStatusMessage"]

@@ -108,7 +108,6 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for 
         ("a.yaml", YAML + "  matchingPolicy: ALL", "publish.matchingPolicy: should be one of"),
         ("a.yaml", YAML.replace("Delay", "D\n    join:\n      maxNum: ${n}"), "works only in"),
         ("a.yaml", YAML.replace("TRANSFORM", "EGRESS"), "slow: type: 'EGRESS' is not one of"),
-        ("a.yaml", YAML.replace("TRANSFORM", "TIMED_DATA_SOURCE"), "does not run a TIMED"),
         ("a.yaml", YAML.replace("topic: a", "topic: a\n    condition: a =="), "subscribe topic a"),
         ("a.yaml", YAML + YAML, "line 13, column 1: name is given twice"),
         ("a.yaml", f"{YAML}---\n{YAML}tags: [x]", "a.yaml already defines it differently"),

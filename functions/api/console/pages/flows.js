@@ -18,6 +18,8 @@ const COMMON = `name description pluginNotReadyReason
 const FLOWS = `query($counts: Boolean!) {
   getAllFlows {
     restDataSource { ${COMMON} topic }
+    timedDataSource { ${COMMON} topic timedIngressAction { name type parameters } }
+    onErrorDataSource { ${COMMON} topic }
     transform {
       ${COMMON} subscribe { topic condition } actions: transformActions { name type parameters }
       publish { rules { topic condition } defaultRule { defaultBehavior topic } }
@@ -50,7 +52,8 @@ export const flowsPage = ({ signal }) => [
 /** Every kind of flow in one shape. */
 async function load() {
   const data = await graphql(FLOWS, { counts: can("DeltaFileMetadataView") });
-  const { restDataSource, transform, dataSink } = data.getAllFlows;
+  const { restDataSource, timedDataSource, onErrorDataSource } = data.getAllFlows;
+  const { transform, dataSink } = data.getAllFlows;
   const counted = (rows, type, name) =>
     rows?.find((row) => row.type === type && row.flow === name)?.count;
   const shape = (type, flow, more) => ({
@@ -64,10 +67,14 @@ async function load() {
   });
   const published = ({ rules, defaultRule: { defaultBehavior, topic } }) =>
     defaultBehavior === "PUBLISH" ? [...rules, { topic, condition: "no rule matches" }] : rules;
+  const source = (type) => (it) => {
+    const actions = it.timedIngressAction ? [it.timedIngressAction] : [];
+    return shape(type, it, { publish: [{ topic: it.topic }], actions });
+  };
   return [
-    ...restDataSource.map((it) =>
-      shape("REST_DATA_SOURCE", it, { publish: [{ topic: it.topic }] }),
-    ),
+    ...restDataSource.map(source("REST_DATA_SOURCE")),
+    ...timedDataSource.map(source("TIMED_DATA_SOURCE")),
+    ...onErrorDataSource.map(source("ON_ERROR_DATA_SOURCE")),
     ...transform.map((it) => shape("TRANSFORM", it, { publish: published(it.publish) })),
     ...dataSink.map((it) => shape("DATA_SINK", it, { publish: [], actions: [it.egressAction] })),
   ];

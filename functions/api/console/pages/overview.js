@@ -21,6 +21,8 @@ const OVERVIEW = `query($flows: Boolean!) {
   latest: lastModified(last: 8) { ${ROW_FIELDS} }
   flows: getAllFlows @include(if: $flows) {
     REST_DATA_SOURCE: restDataSource { ${STATUS} }
+    TIMED_DATA_SOURCE: timedDataSource { ${STATUS} }
+    ON_ERROR_DATA_SOURCE: onErrorDataSource { ${STATUS} }
     TRANSFORM: transform { ${STATUS} }
     DATA_SINK: dataSink { ${STATUS} }
   }
@@ -70,7 +72,7 @@ function draw({ stats, errors, paused, causes, latest, flows }) {
 
 function welcome(flows) {
   const [title, text, label, page] =
-    flows && !flows.REST_DATA_SOURCE.length
+    flows && !flows.REST_DATA_SOURCE.length && !flows.TIMED_DATA_SOURCE.length
       ? [
           "No flows yet",
           "Flows say what happens to each file. Begin there.",

@@ -5,7 +5,7 @@ import { address } from "../lib/router.js";
 import { openDialog } from "./dialog.js";
 import { facts, notice } from "./widgets.js";
 
-const FILTERS = { REST_DATA_SOURCE: "source", TRANSFORM: "transform", DATA_SINK: "sink" };
+const FILTERS = { TRANSFORM: "transform", DATA_SINK: "sink" };
 
 const rules = (list) =>
   list.length > 0 &&
@@ -21,7 +21,7 @@ const action = ({ name, type, parameters }) =>
   );
 
 export function showFlow(flow) {
-  const href = address("search", { [FILTERS[flow.type]]: flow.name });
+  const href = address("search", { [FILTERS[flow.type] ?? "source"]: flow.name });
   openDialog({
     title: flow.name,
     content: [
