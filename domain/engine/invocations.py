@@ -30,7 +30,7 @@ def invoke(services: Services, file: DeltaFile, flow: DeltaFileFlow, action: Bui
         flow_id=file.flow_id(flow),
         action_name=action.name,
         action_type=action.type,
-        idempotency_key=file.derive_id("action", flow.number, action.name),
+        idempotency_key=file.derive_id("action", flow.number, flow.renamed_from or action.name),
         parameters=action.parameters,
         inputs=(
             [

@@ -4,25 +4,30 @@ from domain.configuration.configuration import Configuration
 from domain.engine import join, split
 from domain.engine.ports import Services
 from domain.engine.updates import update
-from domain.engine.work import Work
+from domain.engine.work import Work, queued_work
 from domain.model.deltafile import DeltaFile
 from domain.ports import Dispatch
 from domain.rules.wake import wake
 
 
 def revisit(
-    services: Services, file: DeltaFile, configuration: Configuration
+    services: Services, file: DeltaFile, configuration: Configuration, *, redelivered: bool
 ) -> tuple[DeltaFile, list[Dispatch[Work]]]:
     now = services.clock.now()
     woken = update(services, file, lambda file: wake(file, configuration, now))
-    file = woken.file
+    file, work = woken.file, woken.work
+    if redelivered:
+        # An earlier delivery may have woken any flow, and died before it sent the work. This comes
+        # after the write, so that a revisit which cannot write sends nothing.
+        services.queue.send(queued_work(file) + split.perhaps_unsent(services, file, file.flows))
+        work = []
     for ticket in [flow.join for flow in file.flows if flow.join and flow.join.due <= now]:
         join.settle(services, ticket, configuration)
     if file.child_watch and file.child_watch.due:
         split.watch_children(services, file)
     if file.awaited and file.terminal:
         _report(services, file)
-    return file, woken.work
+    return file, work
 
 
 def _report(services: Services, child: DeltaFile) -> None:

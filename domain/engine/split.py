@@ -8,6 +8,7 @@ from domain.engine.updates import create, update
 from domain.engine.work import RunAction, Work, queued_work
 from domain.errors import NotFound
 from domain.model.deltafile import ChildWatch, DeltaFile
+from domain.model.flow import DeltaFileFlow
 from domain.model.results import Child
 from domain.ports import Dispatch
 from domain.rules.split import finish_split, split_child
@@ -38,10 +39,12 @@ def make_children(
     update(services, parent, finish)
 
 
-def perhaps_unsent(services: Services, parent: DeltaFile) -> list[Dispatch[Work]]:
+def perhaps_unsent(
+    services: Services, parent: DeltaFile, flows: list[DeltaFileFlow]
+) -> list[Dispatch[Work]]:
     """The work of the children that a maker had in hand when it died."""
     in_hand = []
-    for dids in map(parent.promised_dids, parent.flows):
+    for dids in map(parent.promised_dids, flows):
         start = _last_chunk_begun(services, dids)
         in_hand += dids[start : start + CHUNK]
     children = services.deltafiles.get_many(in_hand).values()

@@ -41,8 +41,12 @@ Work = RunAction | Revisit
 
 
 def queued_work(file: DeltaFile) -> list[Dispatch[Work]]:
-    return [
-        Dispatch(RunAction(did=file.did, flow=flow.number, action=len(flow.actions) - 1), flow.name)
-        for flow in file.flows
-        if flow.queued
-    ]
+    return [work_of(file, flow) for flow in file.flows if flow.queued]
+
+
+def work_of(file: DeltaFile, flow: DeltaFileFlow) -> Dispatch[Work]:
+    """The message for the flow's queued action."""
+    index, put_off = len(flow.actions) - 1, flow.actions[-1].put_off
+    return Dispatch(
+        RunAction(did=file.did, flow=flow.number, action=index, put_off=put_off), flow.name
+    )

@@ -4,15 +4,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime, timedelta
 
-from msgspec.structs import replace
-
 from domain.configuration.configuration import Configuration
 from domain.engine import join, split
 from domain.engine.invocations import invoke
 from domain.engine.ports import Services
 from domain.engine.revisit import revisit
 from domain.engine.updates import Updated, load, update
-from domain.engine.work import Revisit, RunAction, Work, queued_work
+from domain.engine.work import Revisit, RunAction, Work, work_of
 from domain.errors import NotFound, TryLater
 from domain.model.action import ActionState
 from domain.model.deltafile import DeltaFile
@@ -40,12 +38,10 @@ def handle(services: Services, work: Work, *, redelivered: bool, until: datetime
         return
     # A file that is deleted meanwhile needs nothing more.
     with suppress(NotFound):
-        # The worker that did this work may have died before it sent what follows.
-        if redelivered:
-            owed = [each for each in queued_work(file) if not _is_same(each, work)]
-            services.queue.send(owed + split.perhaps_unsent(services, file))
+        if redelivered and isinstance(work, RunAction):
+            services.queue.send(_perhaps_unsent(services, file, work))
         turn = _Turn(services, file)
-        following = turn.do(work)
+        following = turn.do(work, redelivered=redelivered)
         while len(following) == 1 and _is_next(following[0], work) and services.clock.now() < until:
             following = turn.do(following[0].work)
         services.queue.send(following)
@@ -82,8 +78,21 @@ def _revisit_alone(services: Services, file: DeltaFile) -> None:
         update(services, load(services, file.did), lambda file: setattr(file, "last_try", False))
 
 
-def _is_same(dispatch: Dispatch[Work], work: Work) -> bool:
-    return isinstance(work, RunAction) and dispatch.work == replace(work, put_off=0)
+def _perhaps_unsent(services: Services, file: DeltaFile, work: RunAction) -> list[Dispatch[Work]]:
+    """What follows from this work, which a worker may have stored and died before it sent.
+
+    A sibling branch has a message of its own. If each sent the others', they would multiply.
+    """
+    flows = [flow for flow in file.flows if work.flow in (flow.number, *flow.ancestor_ids)]
+    due_now = _due_in(file, work)
+    following = [work_of(file, flow) for flow in flows if flow.queued and flow is not due_now]
+    return following + split.perhaps_unsent(services, file, flows)
+
+
+def _due_in(file: DeltaFile, work: RunAction) -> DeltaFileFlow | None:
+    """The flow that awaits this attempt, unless a copy of the message has put it off since."""
+    flow = work.flow_in(file)
+    return flow if flow and work.put_off >= flow.actions[-1].put_off else None
 
 
 def _is_next(dispatch: Dispatch[Work], work: Work) -> bool:
@@ -98,7 +107,7 @@ class _Turn:
         self._file = file
         self._routed_by: tuple[Configuration, datetime] | None = None
 
-    def do(self, work: Work) -> list[Dispatch[Work]]:
+    def do(self, work: Work, *, redelivered: bool = False) -> list[Dispatch[Work]]:
         # The read that routed a result also admits the next action, unless the write was slow.
         routed_by, self._routed_by = self._routed_by, None
         if routed_by and self._services.clock.now() - routed_by[1] < _FRESH_FOR:
@@ -106,7 +115,9 @@ class _Turn:
         else:
             configuration = self._services.configuration.current()
         if isinstance(work, Revisit):
-            self._file, following = revisit(self._services, self._file, configuration)
+            self._file, following = revisit(
+                self._services, self._file, configuration, redelivered=redelivered
+            )
             return following
         return self._run(work, configuration)
 
@@ -146,7 +157,7 @@ class _Turn:
 
     def _run(self, work: RunAction, configuration: Configuration) -> list[Dispatch[Work]]:
         services, file = self._services, self._file
-        flow = work.flow_in(file)
+        flow = _due_in(file, work)
         if flow is None:
             return []
         if flow.split:
@@ -161,7 +172,8 @@ class _Turn:
                     advance(file, flow, configuration, now, running_inside=True)
 
             self.change(work, hold)
-            return [each for each in queued_work(self._file) if _is_same(each, work)]
+            flow = work.flow_in(self._file)
+            return [work_of(self._file, flow)] if flow else []
         action = definition.action(flow.actions[-1].name)
         assert action
         if action.join and flow.join_action != action.name:
@@ -173,7 +185,15 @@ class _Turn:
             report = invoke(services, file, flow, action)
         except TryLater as fault:
             if work.put_off < _MOST_PUT_OFF:
-                delay = min(2**work.put_off, _LONGEST_DELAY_SECONDS)
-                return [Dispatch(replace(work, put_off=work.put_off + 1), flow.name, delay)]
+                return self._put_off(work)
             report = Report(result=Errored(cause="Action could not be run", context=str(fault)))
         return self.finish(work, report, start=now)
+
+    def _put_off(self, work: RunAction) -> list[Dispatch[Work]]:
+        def count(file: DeltaFile, flow: DeltaFileFlow) -> None:
+            # Of several copies of this message, only the one that counts sends the next.
+            if _due_in(file, work):
+                flow.actions[-1].put_off = work.put_off + 1
+
+        delay = min(2**work.put_off, _LONGEST_DELAY_SECONDS)
+        return [Dispatch(each.work, each.group, delay) for each in self.change(work, count).work]

@@ -61,6 +61,10 @@ class Action(Value, kw_only=True):
     """How often this attempt was found overdue; each time doubles the next wait."""
     last_try: bool = False
     """Its message was dead-lettered, and has been given its one try alone."""
+    put_off: int = 0
+    """How often the platform has asked to try later, since this attempt was queued."""
+    terminated: bool = False
+    """An operator ended it, so no resume policy applies."""
 
     @property
     def pending(self) -> bool:
@@ -76,6 +80,8 @@ class Action(Value, kw_only=True):
         self.modified = now
         if state is ActionState.QUEUED:
             self.queued = now
+        else:
+            self.put_off = 0
 
     def filter(self, cause: str, context: str | None, now: datetime) -> None:
         self.move(ActionState.FILTERED, now)

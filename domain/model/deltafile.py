@@ -116,6 +116,10 @@ class DeltaFile(Value, kw_only=True):
         return not self.replayed and not self.content_deleted
 
     @property
+    def resumed(self) -> bool:
+        return any(a.state is ActionState.RETRIED for flow in self.flows for a in flow.actions)
+
+    @property
     def warnings(self) -> bool:
         return any(message.severity is LogSeverity.WARNING for message in self.messages)
 

@@ -85,6 +85,8 @@ class DeltaFileFlow(Value, kw_only=True):
     """The input of a join child's first flow, kept so that it never needs its parents' records."""
     join_action: str | None = None
     """The action that receives the contributions."""
+    renamed_from: str | None = None
+    """The name that a sink's action had before a plan renamed it. The idempotency key keeps it."""
 
     @property
     def finished(self) -> bool:

@@ -80,7 +80,8 @@ def _queue_egress(flow: DeltaFileFlow, definition: Flow, now: datetime) -> None:
         name, ActionType.EGRESS, ActionState.QUEUED, now
     )
     # A sink has one action, so data that waited takes it under whatever name it has now.
-    action.name = name
+    if action.name != name:
+        flow.renamed_from, action.name = flow.renamed_from or action.name, name
     if flow.test_mode:
         action.name = "SyntheticEgressActionForTestEgress"
         context = f"Filtered by test mode of {flow.test_mode_reason}"

@@ -8,6 +8,11 @@ from domain.model.deltafile import DeltaFile
 from domain.model.flow import DeltaFileFlow
 
 
+def open_to_policies(file: DeltaFile, flow: DeltaFileFlow) -> bool:
+    """An error that no operator has made, acknowledged or recovered by a replay."""
+    return flow.unacknowledged_error and not flow.actions[-1].terminated and not file.replayed
+
+
 def schedule(
     file: DeltaFile, flow: DeltaFileFlow, policies: Iterable[ResumePolicy], now: datetime
 ) -> bool:
@@ -23,7 +28,7 @@ def schedule(
             attempt=action.attempt,
         )
     ]
-    if not matching:
+    if not matching or not open_to_policies(file, flow):
         return False
     policy = min(matching, key=lambda policy: (-policy.priority, policy.name))
     action.next_auto_resume = now + policy.back_off.wait(action.attempt)

@@ -35,6 +35,7 @@ def terminate(file: DeltaFile, cause: str, context: str | None, now: datetime) -
     for flow in file.flows:
         if not flow.finished:
             fail(file, flow, cause, context, now, step="TERMINATED")
+            flow.actions[-1].terminated = True
 
 
 def _refuse_if_making_children(file: DeltaFile) -> None:

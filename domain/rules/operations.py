@@ -81,6 +81,10 @@ class Kind:
     """What else it adds to a filter, as DeltaFi's `*Matching` mutations do."""
     passed_over: Callable[[DeltaFile], str] = lambda file: _NEWER_ERROR
     """Why a job by filter does not take a file that the rule would accept by its did."""
+    dealt_with: Callable[[DeltaFile], str | None] = lambda file: None
+    """How the file was stopped or recovered otherwise, which a job by filter must not undo."""
+    regardless: Mapping[str, list[Any]] = field(default_factory=dict)
+    """The fields of a filter, with their values, by which it asks for those files too."""
     arguments: tuple[str, ...] = ()
     """The fields of a job's input that it takes, beside those of any job."""
     text: str | None = None
@@ -108,6 +112,17 @@ def _replay_and_acknowledge(
     return child
 
 
+def _replayed(file: DeltaFile) -> str | None:
+    return "has been replayed" if file.replayed else None
+
+
+def _cancelled_or_resumed(file: DeltaFile) -> str | None:
+    if file.cancelled:
+        return "has been cancelled"
+    # One that erred again was not recovered.
+    return "has been resumed" if file.resumed and file.stage is not DeltaFileStage.ERROR else None
+
+
 def _has_open_error(file: DeltaFile) -> bool:
     return any(flow.unacknowledged_error for flow in file.flows)
 
@@ -130,7 +145,11 @@ _KINDS = {
         suits=lambda file: file.flows_in(DeltaFileFlowState.ERROR) and not file.content_deleted,
         among=_ERRORS,
         only={"content_deleted": False},
-        passed_over=lambda file: "is still IN_FLIGHT" if _in_flight(file) else _NEWER_ERROR,
+        passed_over=lambda file: (
+            _replayed(file) or ("is still IN_FLIGHT" if _in_flight(file) else _NEWER_ERROR)
+        ),
+        dealt_with=_replayed,
+        regardless={"replayed": [True]},
         arguments=("resumeMetadata",),
         queues_work=True,
     ),
@@ -139,6 +158,9 @@ _KINDS = {
         rule=_replay,
         suits=lambda file: file.replayable,
         only={"replayable": True},
+        passed_over=lambda file: _cancelled_or_resumed(file) or _NEWER_ERROR,
+        dealt_with=_cancelled_or_resumed,
+        regardless={"stage": [DeltaFileStage.COMPLETE, DeltaFileStage.CANCELLED]},
         arguments=_REPLAY_EDITS,
         replays=True,
         queues_work=True,

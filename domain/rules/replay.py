@@ -9,7 +9,7 @@ from domain.configuration.flows import Flow
 from domain.errors import NotFound, Refused
 from domain.model.action import ActionState, ActionType
 from domain.model.deltafile import DeltaFile
-from domain.model.flow import REPLAY_ACTION, DeltaFileFlow, FlowType
+from domain.model.flow import REPLAY_ACTION, DeltaFileFlow, DeltaFileFlowState, FlowType
 from domain.rules.advance import advance
 
 
@@ -55,6 +55,8 @@ def replay(
     limits.check_metadata(child.metadata(flow))
     advance(child, flow, configuration, now)
     file.replayed, file.replay_did = now, child.did
+    for errored in file.flows_in(DeltaFileFlowState.ERROR):
+        errored.actions[-1].drop_auto_resume()
     return child
 
 

@@ -33,6 +33,16 @@ def resume(
     errored = file.flows_in(DeltaFileFlowState.ERROR)
     if not errored:
         raise Refused(f"DeltaFile with did {file.did} had no errors")
+    resume_flows(file, errored, edits, configuration, now)
+
+
+def resume_flows(
+    file: DeltaFile,
+    errored: Sequence[DeltaFileFlow],
+    edits: Sequence[ResumeMetadata],
+    configuration: Configuration,
+    now: datetime,
+) -> None:
     for flow in errored:
         _retry(flow, edits, now)
         limits.check_metadata(file.metadata(flow))

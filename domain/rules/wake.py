@@ -10,7 +10,7 @@ from domain.rules.admission import Verdict, admit
 from domain.rules.advance import advance
 from domain.rules.auto_resume import next_auto_resume
 from domain.rules.fail import fail
-from domain.rules.resume import resume
+from domain.rules.resume import resume_flows
 from domain.rules.waits import Hold, HoldKind, hold_of, overdue_at
 
 
@@ -25,7 +25,18 @@ def wake(file: DeltaFile, configuration: Configuration, now: datetime) -> None:
             file.requeue_count += 1
             flow.modified = file.modified = now
     if (scheduled := next_auto_resume(file)) and scheduled <= now:
-        resume(file, [], configuration, now)
+        _auto_resume(file, configuration, now)
+
+
+def _auto_resume(file: DeltaFile, configuration: Configuration, now: datetime) -> None:
+    """Each error has its own schedule: one that is due does not resume the file's others."""
+    errors = (flow for flow in file.flows if flow.unacknowledged_error)
+    due = [flow for flow in errors if (at := flow.actions[-1].next_auto_resume) and at <= now]
+    for flow in due:
+        flow.actions[-1].drop_auto_resume()
+    # An earlier release left the schedule on a file that it replayed.
+    if not file.replayed:
+        resume_flows(file, due, [], configuration, now)
 
 
 def give_up(file: DeltaFile, configuration: Configuration, context: str, now: datetime) -> None:

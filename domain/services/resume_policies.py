@@ -4,16 +4,17 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
+from uuid import NAMESPACE_OID, uuid4, uuid5
 
 from msgspec.structs import replace
 
 from domain.configuration.policies import BackOff, ResumePolicy
 from domain.engine.updates import update
-from domain.errors import NotFound
+from domain.errors import Conflict, NotFound
 from domain.model.deltafile import DeltaFile, DeltaFileStage
 from domain.model.flow import DeltaFileFlow
-from domain.rules.auto_resume import schedule
+from domain.rules.auto_resume import open_to_policies, schedule
 from domain.search.filters import DeltaFilesFilter
 from domain.search.selection import Wanted
 from domain.services.ports import Bulk
@@ -21,6 +22,7 @@ from domain.services.work import ApplyResumePolicies, for_policies
 
 COVERED, EXHAUSTED = "covered", "exhausted"
 PAGE_FILES = 200
+_STEP_KEPT = timedelta(days=1)
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,20 @@ def dry_run(bulk: Bulk, policy: ResumePolicy, until: datetime) -> Tally:
     return _visit_errors(bulk, [policy], judge, until, None)
 
 
-def apply(bulk: Bulk, ids: list[str], until: datetime, cursor: str | None = None) -> Tally:
+def go_on(bulk: Bulk, work: ApplyResumePolicies, until: datetime, delivery: int) -> None:
+    if delivery == 1:
+        # Of several copies of this message one goes on, or each would start a walk of its own.
+        key = f"resume-policies#{uuid5(NAMESPACE_OID, work.walk + work.cursor)}"
+        try:
+            bulk.checkpoints.put(key, str(uuid4()), seen=None, expires=bulk.now() + _STEP_KEPT)
+        except Conflict:
+            return
+    apply(bulk, work.policies, until, work)
+
+
+def apply(
+    bulk: Bulk, ids: list[str], until: datetime, begun: ApplyResumePolicies | None = None
+) -> Tally:
     """Counts files by policy name. Each is resumed after its policy's plain delay.
 
     What there is no time for goes on in the background.
@@ -70,16 +85,18 @@ def apply(bulk: Bulk, ids: list[str], until: datetime, cursor: str | None = None
             return update(bulk.engine, file, put_on_schedule).result
         return set()
 
-    tally = _visit_errors(bulk, policies, change, until, cursor)
+    tally = _visit_errors(bulk, policies, change, until, begun.cursor if begun else None)
     if tally.cursor:
-        bulk.queue.send([for_policies(ApplyResumePolicies(policies=ids, cursor=tally.cursor))])
+        walk = begun.walk if begun else str(uuid4())
+        rest = ApplyResumePolicies(policies=ids, cursor=tally.cursor, walk=walk)
+        bulk.queue.send([for_policies(rest)])
     return tally
 
 
 def _unscheduled(file: DeltaFile) -> list[DeltaFileFlow]:
     if file.stage is not DeltaFileStage.ERROR or file.content_deleted:
         return []
-    errors = (flow for flow in file.flows if flow.unacknowledged_error)
+    errors = (flow for flow in file.flows if open_to_policies(file, flow))
     return [flow for flow in errors if not flow.actions[-1].next_auto_resume]
 
 

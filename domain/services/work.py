@@ -31,6 +31,8 @@ class ApplyResumePolicies(Value, kw_only=True, tag="RetentionSchedule"):
 
     policies: list[str]
     cursor: str
+    walk: str = ""
+    """Tells one request's messages from another's."""
 
 
 PolicyWork = (

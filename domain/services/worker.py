@@ -26,7 +26,7 @@ def handle(bulk: Bulk, work: BulkWork, delivery: int = 1) -> None:
         case SelectFiles() | ApplyChunk():
             jobs.handle(bulk, work, delivery)
         case ApplyResumePolicies():
-            resume_policies.apply(bulk, work.policies, bulk.now() + _TIME_FOR_A_STEP, work.cursor)
+            resume_policies.go_on(bulk, work, bulk.now() + _TIME_FOR_A_STEP, delivery)
         case RetentionPass():
             if rule := _rule(bulk, work.rule):
                 passes.step(bulk, work, rule)

@@ -59,7 +59,11 @@ class Scope:
         asked = request.filter
         # So new data cannot keep a job going.
         self.asked = replace(asked, created_before=min(asked.created_before or began, began))
-        suited = {} if request.every_did else request.change.operation.kind.implied_filter
+        kind = self._kind = request.change.operation.kind
+        suited = {} if request.every_did else kind.implied_filter
+        self._takes_dealt_with = bool(asked.dids) or any(
+            getattr(asked, key) in values for key, values in kind.regardless.items()
+        )
         self.filter = replace(self.asked, **suited)
         self.contradictory = any(getattr(asked, key) not in (None, suited[key]) for key in suited)
         self._matches = replace(self.filter, dids=[]).matcher()
@@ -67,6 +71,8 @@ class Scope:
     def covers(self, file: DeltaFile) -> bool:
         """For a candidate that the selector found."""
         if self.contradictory or not self._matches(file):
+            return False
+        if not self._takes_dealt_with and self._kind.dealt_with(file):
             return False
         return self._request.every_did or not (self._errored_since(file) or self._annotated(file))
 

@@ -33,18 +33,20 @@ def handle(bulk: Bulk, message: JobWork, delivery: int) -> None:
 
 
 def _apply_chunk(bulk: Bulk, job: Job, number: int, delivery: int) -> None:
-    if number in job.waiting:
+    begun_before = number not in job.waiting
+    if not begun_before:
         bulk.engine.clock.sleep(max(0, (job.open[number] - bulk.now()).total_seconds()))
         job = change_job(bulk, job.id, lambda job: job.begin(number, bulk.now()))
         if number not in job.open:  # a cancel came first
             return
-    elif delivery > 1:
-        # The worker that began this chunk may have died before it sent the next.
-        send(bulk, {ApplyChunk(job=job.id, chunk=each): job.open[each] for each in job.waiting})
     # Two workers on one chunk would change nothing twice, but would both send its work.
     chunk = bulk.jobs.claim(job, number, force=delivery > 1)
     if chunk is None:
         return
+    if begun_before and delivery > 1:
+        # The worker that began this chunk may have died before it sent the next. This comes after
+        # the claim, or chunks that cannot be claimed would each multiply the next one's messages.
+        send(bulk, {ApplyChunk(job=job.id, chunk=each): job.open[each] for each in job.waiting})
     if chunk.outcomes is None:
         outcomes = _outcomes(bulk, job, chunk.dids, delivery)
         chunk = bulk.jobs.record(job, replace(chunk, outcomes=outcomes))
