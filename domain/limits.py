@@ -14,6 +14,10 @@ FLOW_DEPTH = 32
 FLOWS = 1000
 SPLIT_CHILDREN = 100_000
 JOIN_PARENTS = 10_000
+JOIN_RECORD_BYTES = 50_000_000
+LOOP_EARLY_LAPS = 5
+LOOP_EARLY_FILES = 1_000_000
+LOOP_LATE_FILES = 1000
 
 
 def check_name(name: str | None) -> None:
@@ -35,7 +39,10 @@ def check_annotations(annotations: Mapping[str, str]) -> None:
     _check_size("annotations", annotations, ANNOTATION_BYTES)
 
 
+def size_of(pairs: Mapping[str, str]) -> int:
+    return sum(len(key.encode()) + len(value.encode()) for key, value in pairs.items())
+
+
 def _check_size(what: str, pairs: Mapping[str, str], limit: int) -> None:
-    size = sum(len(key.encode()) + len(value.encode()) for key, value in pairs.items())
-    if size > limit:
+    if (size := size_of(pairs)) > limit:
         raise TooLarge(f"A DeltaFile holds at most {limit:,} bytes of {what}, not {size:,}")

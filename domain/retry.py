@@ -11,9 +11,12 @@ T = TypeVar("T")
 _TRIES = 30
 
 
-def until_won(clock: Clock, attempt: Callable[[], T]) -> T:
-    """The loser of a race reads again and re-applies."""
-    return _again(clock, attempt, Conflict, "Lost to other writers")
+def until_won(clock: Clock, attempt: Callable[[], T], *, crowded: bool = False) -> T:
+    """The loser of a race reads again and re-applies.
+
+    For an item that is `crowded`, with a hundred writers at once, the losers spread out further.
+    """
+    return _again(clock, attempt, Conflict, "Lost to other writers", _long if crowded else _short)
 
 
 def until_done(clock: Clock, batch: T, call: Callable[[T], T]) -> None:
@@ -24,15 +27,29 @@ def until_done(clock: Clock, batch: T, call: Callable[[T], T]) -> None:
         if batch := call(batch):
             raise PartlyDone
 
-    _again(clock, attempt, PartlyDone, "AWS left part of a batch undone")
+    _again(clock, attempt, PartlyDone, "AWS left part of a batch undone", _short)
 
 
-def _again(clock: Clock, attempt: Callable[[], T], fault: type[Exception], what: str) -> T:
+def _short(failures: int) -> float:
+    return min(0.5, 0.01 * 2.0**failures) if failures else 0
+
+
+def _long(failures: int) -> float:
+    return min(5, 0.25 * 4.0**failures)
+
+
+def _again(
+    clock: Clock,
+    attempt: Callable[[], T],
+    fault: type[Exception],
+    what: str,
+    pause: Callable[[int], float],
+) -> T:
     for failures in range(_TRIES):
         try:
             return attempt()
         except fault:
-            if failures:
+            if longest := pause(failures):
                 # At random, or the same callers would meet again.
-                clock.sleep(random.uniform(0, min(0.5, 0.01 * 2**failures)))
+                clock.sleep(random.uniform(0, longest))
     raise TryLater(f"{what} {_TRIES} times in a row")

@@ -22,7 +22,8 @@ from domain.model.shards import shard_of
 from domain.ports import Clock, Parallel
 from domain.retry import until_won
 from domain.rules import waits
-from infra import aws
+from domain.rules.loops import Claim
+from infra import allowances, aws
 from infra.documents import Bodies, Document
 from infra.holds import DynamoHolds, HeldItem
 from infra.tables import aws_errors, transaction, until_processed
@@ -117,6 +118,9 @@ class DynamoDeltaFileStore:
         for each, item in zip(files, items, strict=True):
             self._bodies.discard(each.storage.spill)
             each.storage = replace(_storage(item), version=each.storage.version + 1)
+
+    def grant(self, claim: Claim) -> bool:
+        return allowances.grant(claim, self._clock.now())
 
     def delete_marked(self, files: Sequence[DeltaFile], parallel: Parallel) -> None:
         # A listing costs as much as eight write units, and few files have ever spilled.

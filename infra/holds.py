@@ -72,17 +72,20 @@ class DynamoHolds:
 
     @aws_errors()
     def lists(self) -> list[HoldList]:
-        return [
-            HoldList(
-                hold=msgspec.json.decode(item.hold, type=Hold),
-                shards=frozenset(map(int, item.shards)),
-                touched=item.touched,
-                cursor=item.cursor or "",
-                revision=int(item.revision or 0),
-                released=item.released,
-            )
-            for item in DirectoryItem.query(_DIRECTORY, consistent_read=True)
-        ]
+        return [_hold_list(item) for item in DirectoryItem.query(_DIRECTORY, consistent_read=True)]
+
+    @aws_errors()
+    def held_since(self, hold: Hold, since: datetime) -> bool:
+        entry = DirectoryItem(_DIRECTORY, digest(hold))
+        try:
+            entry.refresh(consistent_read=True)
+            if self.page(_hold_list(entry), "", 1):
+                return True
+            # Again, since a release may have emptied the list meanwhile.
+            entry.refresh(consistent_read=True)
+        except DirectoryItem.DoesNotExist:
+            return False
+        return entry.released is not None and entry.released > since
 
     @aws_errors()
     def page(self, held: HoldList, after: str, limit: int) -> list[Held]:
@@ -134,6 +137,17 @@ class DynamoHolds:
             ]
         )
         self._renewed[key] = now
+
+
+def _hold_list(item: DirectoryItem) -> HoldList:
+    return HoldList(
+        hold=msgspec.json.decode(item.hold, type=Hold),
+        shards=frozenset(map(int, item.shards)),
+        touched=item.touched,
+        cursor=item.cursor or "",
+        revision=int(item.revision or 0),
+        released=item.released,
+    )
 
 
 def _list_key(key: str, shard: int) -> str:

@@ -1,5 +1,6 @@
 """Join groups: for each key the one group that is open, and each group's members."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from pynamodb.attributes import (
@@ -10,6 +11,7 @@ from pynamodb.attributes import (
 )
 from pynamodb.transactions import TransactWrite
 
+from domain import limits
 from domain.engine.ports import JoinGroup, JoinMember
 from domain.errors import Conflict
 from domain.model.deltafile import DeltaFile
@@ -25,6 +27,7 @@ class OpenGroupItem(StateItem):
     group = UnicodeAttribute()
     deadline = UTCDateTimeAttribute()
     size = NumberAttribute()
+    weight = NumberAttribute(default=0)
 
 
 class MemberItem(StateItem):
@@ -48,17 +51,21 @@ class DynamoJoinGroups:
             item = OpenGroupItem.get(*_open_key(key), consistent_read=True)
         except OpenGroupItem.DoesNotExist:
             return None
-        return JoinGroup(item.group, item.deadline, int(item.size))
+        return JoinGroup(item.group, item.deadline, int(item.size), int(item.weight))
 
     def enter(
-        self, file: DeltaFile, flow: int, *, seen: JoinGroup | None, group: JoinGroup, full: bool
+        self, file: DeltaFile, flow: int, *, seen: JoinGroup | None, group: JoinGroup, most: int
     ) -> None:
         ticket = file.flows[flow].join
         assert ticket
         head = OpenGroupItem(
-            *_open_key(ticket.key), group=group.id, deadline=group.deadline, size=group.size
+            *_open_key(ticket.key),
+            group=group.id,
+            deadline=group.deadline,
+            size=group.size,
+            weight=group.weight,
         )
-        # Two files arrive at once, or one arrives as the group closes: the loser looks again.
+        # Two files open or fill a group at once, or one comes as it closes: the loser looks again.
         unchanged = (
             (OpenGroupItem.group == seen.id) & (OpenGroupItem.size == seen.size)
             if seen
@@ -66,9 +73,17 @@ class DynamoJoinGroups:
         )
 
         def join(writes: TransactWrite) -> None:
-            writes.save(MemberItem(*_member_key(group.id, group.size), did=file.did, flow=flow))
-            if full:
+            place = f"{group.size:06}#{file.did}#{flow}"
+            writes.save(MemberItem(_members_key(group.id), place, did=file.did, flow=flow))
+            if group.full(most):
                 writes.delete(head, unchanged)
+            elif seen and seen.id == group.id:
+                # Files that arrive together all get in, so long as none of them fills the group.
+                stored, weight = OpenGroupItem, group.weight - seen.weight
+                light = stored.weight < limits.JOIN_RECORD_BYTES - weight
+                room = (stored.size < most - 1) & (stored.weight.does_not_exist() | light)
+                still_open = (stored.group == group.id) & room
+                writes.update(head, [stored.size.add(1), stored.weight.add(weight)], still_open)
             else:
                 writes.save(head, unchanged)
 
@@ -85,12 +100,12 @@ class DynamoJoinGroups:
             return None
         until_won(self._clock, lambda: self._shut(key, group))
         with aws_errors():
-            members = MemberItem.query(_member_key(group, 0)[0], consistent_read=True)
-            return [JoinMember(item.did, int(item.flow)) for item in members]
+            members = MemberItem.query(_members_key(group), consistent_read=True)
+            return [JoinMember(item.did, int(item.flow), item.sk) for item in members]
 
     @aws_errors()
-    def forget(self, group: str, size: int) -> None:
-        self._parallel(lambda n: MemberItem(*_member_key(group, n + 1)).delete(), range(size))
+    def forget(self, group: str, members: Sequence[JoinMember]) -> None:
+        self._parallel(lambda each: MemberItem(_members_key(group), each.place).delete(), members)
 
     def _shut(self, key: str, group: str) -> None:
         if (current := self.open_group(key)) and current.id == group:
@@ -103,5 +118,5 @@ def _open_key(key: str) -> tuple[str, str]:
     return f"join-open#{digest(key)}", "group"
 
 
-def _member_key(group: str, position: int) -> tuple[str, str]:
-    return f"join#{group}", f"{position:06}"
+def _members_key(group: str) -> str:
+    return f"join#{group}"

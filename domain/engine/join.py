@@ -16,7 +16,7 @@ from domain.configuration.configuration import Configuration
 from domain.configuration.flows import max_age
 from domain.configuration.plans import JoinConfiguration
 from domain.engine.ports import JoinGroup, Services
-from domain.engine.updates import create_child, load, update
+from domain.engine.updates import create_child, load, send, update
 from domain.engine.work import RunAction, Work
 from domain.errors import NotFound
 from domain.model.action import ActionState
@@ -24,7 +24,9 @@ from domain.model.deltafile import DeltaFile
 from domain.model.flow import DeltaFileFlow, JoinTicket
 from domain.ports import Dispatch
 from domain.retry import until_won
-from domain.rules.join import Parent, claim, fail_join, finish_join, joined_child
+from domain.rules.admission import Verdict, admit
+from domain.rules.join import Parent, claim, fail_join, finish_join, joined_child, leave_group
+from domain.rules.waits import Hold, HoldKind
 
 
 def enter(
@@ -39,24 +41,27 @@ def enter(
             return None
         now, action = services.clock.now(), flow.actions[-1]
         value = parent.metadata(flow).get(join.metadata_key or "", "DEFAULT")
-        key = msgspec.json.encode([flow.name, action.name, value]).decode()
+        testing = ["test"] if flow.test_mode else []
+        key = msgspec.json.encode([flow.name, action.name, value, *testing]).decode()
+        weight = len(msgspec.json.encode(parent))
         seen = services.join_groups.open_group(key)
         if seen and now < seen.deadline:
-            group = JoinGroup(seen.id, seen.deadline, seen.size + 1)
+            group = JoinGroup(seen.id, seen.deadline, seen.size + 1, seen.weight + weight)
         else:
-            group = JoinGroup(
-                parent.derive_id("join", work.flow, work.action), now + max_age(join), 1
-            )
-        full = group.size >= (join.max_num or limits.JOIN_PARENTS)
+            # With the version, since one attempt can leave a group and begin another.
+            id = parent.derive_id("join", work.flow, work.action, parent.storage.version)
+            group = JoinGroup(id, now + max_age(join), 1, weight)
+        most = join.max_num or limits.JOIN_PARENTS
+        full = group.full(most)
         action.move(ActionState.JOINING, now)
         flow.modified = parent.modified = now
         flow.join = JoinTicket(
             key=key, group=group.id, due=now if full else group.deadline, min_num=join.min_num
         )
-        services.join_groups.enter(parent, flow.number, seen=seen, group=group, full=full)
+        services.join_groups.enter(parent, flow.number, seen=seen, group=group, most=most)
         return flow.join if full else None
 
-    if filled := until_won(services.clock, attempt):
+    if filled := until_won(services.clock, attempt, crowded=True):
         settle(services, filled, services.configuration.current())
     return []
 
@@ -71,10 +76,16 @@ def settle(services: Services, ticket: JoinTicket, configuration: Configuration)
     parents = _holding([(file, file.flows[n]) for file, n in listed if n < len(file.flows)], ticket)
     child_made = any(ticket.group in file.child_dids for file in files.values())
     begun = child_made or any(flow.making_children for _, flow in parents)
+    too_few = len(parents) < (ticket.min_num or 1)
+    # An earlier release let test files into the same group as real ones.
+    mixed = len({flow.test_mode for _, flow in parents}) > 1
 
-    if not begun and len(parents) < (ticket.min_num or 1):
-        fail = partial(fail_join, received=len(parents))
-        if _holding(_change_each(services, parents, ticket, fail), ticket):
+    if not begun and (too_few or mixed):
+        if mixed or (parents and _more_may_come(services, parents[0][1], configuration)):
+            turn_away = partial(leave_group, configuration=configuration)
+        else:
+            turn_away = partial(fail_join, received=len(parents))
+        if _holding(_change_each(services, parents, ticket, turn_away), ticket):
             return  # another worker has claimed some, and a takeover from it needs the members
     else:
         claimed = _holding(_change_each(services, parents, ticket, claim), ticket)
@@ -82,7 +93,21 @@ def settle(services: Services, ticket: JoinTicket, configuration: Configuration)
             child = joined_child(ticket.group, claimed, configuration, services.clock.now())
             services.queue.send(create_child(services, child))
         _change_each(services, claimed, ticket, finish_join)
-    services.join_groups.forget(ticket.group, len(members))
+    services.join_groups.forget(ticket.group, members)
+
+
+def _more_may_come(services: Services, flow: DeltaFileFlow, configuration: Configuration) -> bool:
+    """Whether the flow cannot run, or files that it held have not had a group's time to enter."""
+    definition = configuration.find(flow.type, flow.name)
+    if definition is None:
+        return False
+    if admit(definition).verdict is not Verdict.PROCESS:
+        return True
+    action = definition.action(flow.actions[-1].name)
+    if not (action and action.join):
+        return False
+    paused = Hold(kind=HoldKind.PAUSED, flow_type=flow.type, flow_name=flow.name)
+    return services.holds.held_since(paused, services.clock.now() - max_age(action.join))
 
 
 def _holding(parents: list[Parent], ticket: JoinTicket) -> list[Parent]:
@@ -104,7 +129,9 @@ def _change_each(
 
     def change(file: DeltaFile) -> DeltaFile | None:
         with suppress(NotFound):
-            return update(services, file, change_flows).file
+            updated = update(services, file, change_flows)
+            send(services, updated.work)
+            return updated.file
         return None
 
     distinct = {file.did: file for file, _ in parents}

@@ -1,10 +1,11 @@
 """What the engine needs from the world. Any call may raise TryLater."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Protocol, TypeVar
 
+from domain import limits
 from domain.configuration.configuration import Configuration
 from domain.configuration.flows import BuiltAction, Flow
 from domain.engine.work import RunSource, Work
@@ -12,6 +13,8 @@ from domain.model.deltafile import DeltaFile
 from domain.model.intake import Collected, Intake
 from domain.model.results import Invocation, Report
 from domain.ports import Clock, ContentStore, Parallel, Queue, StateStore
+from domain.rules.loops import Claim
+from domain.rules.waits import Hold
 
 T = TypeVar("T")
 
@@ -35,6 +38,9 @@ class DeltaFileStore(DeltaFileReader, Protocol):
 
     def delete_marked(self, files: Sequence[DeltaFile], parallel: Parallel) -> None:
         """Delete files that are marked `deleting`, at less cost than one by one."""
+
+    def grant(self, claim: Claim) -> bool:
+        """Whether a loop may make these files. A claim that is repeated is counted once."""
 
 
 class ConfigurationStore(Protocol):
@@ -60,26 +66,41 @@ class JoinGroup:
     id: str
     deadline: datetime
     size: int
+    weight: int
+    """The bytes of its members' records, which one worker must hold together."""
+
+    def full(self, most: int) -> bool:
+        return self.size >= most or self.weight >= limits.JOIN_RECORD_BYTES
 
 
 @dataclass(frozen=True)
 class JoinMember:
     did: str
     flow: int
+    place: str = field(compare=False)
 
 
 class JoinGroups(Protocol):
     def open_group(self, key: str) -> JoinGroup | None: ...
 
     def enter(
-        self, file: DeltaFile, flow: int, *, seen: JoinGroup | None, group: JoinGroup, full: bool
+        self, file: DeltaFile, flow: int, *, seen: JoinGroup | None, group: JoinGroup, most: int
     ) -> None:
-        """Save the file and add it to `group`, provided that the open group is still `seen`."""
+        """Save the file and add it to `group`, which is the open group with this file in it.
+
+        Raises Conflict if another group has opened since `seen`, or if others have entered and so
+        changed whether this file fills it.
+        """
 
     def close(self, key: str, group: str, now: datetime) -> list[JoinMember] | None:
         """Admit nobody more, and give the members. None while someone else settles them."""
 
-    def forget(self, group: str, size: int) -> None: ...
+    def forget(self, group: str, members: Sequence[JoinMember]) -> None: ...
+
+
+class Backlogs(Protocol):
+    def held_since(self, hold: Hold, since: datetime) -> bool:
+        """Whether files wait on this list, or were released from it after that time."""
 
 
 class Services(Protocol):
@@ -101,6 +122,8 @@ class Services(Protocol):
     def rate_limiter(self) -> RateLimiter: ...
     @property
     def join_groups(self) -> JoinGroups: ...
+    @property
+    def holds(self) -> Backlogs: ...
 
     @property
     def state(self) -> StateStore: ...

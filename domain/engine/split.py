@@ -1,5 +1,6 @@
 """Makes the children that a split has promised, and watches them until they are terminal."""
 
+from bisect import bisect_left
 from contextlib import suppress
 
 from domain.configuration.configuration import Configuration
@@ -54,8 +55,8 @@ def perhaps_unsent(
 def _last_chunk_begun(services: Services, dids: list[str]) -> int:
     """Chunks are made and sent in order, so a split that outlasts one worker goes on from here."""
     starts = range(CHUNK, len(dids), CHUNK)
-    begun = services.deltafiles.get_many(dids[start] for start in starts)
-    return max((start for start in starts if dids[start] in begun), default=0)
+    begun = bisect_left(starts, True, key=lambda start: not services.deltafiles.get(dids[start]))
+    return begun * CHUNK
 
 
 def watch_children(services: Services, parent: DeltaFile) -> None:

@@ -15,8 +15,9 @@ from domain.errors import NotFound, TryLater
 from domain.model.action import ActionState
 from domain.model.deltafile import DeltaFile
 from domain.model.flow import DeltaFileFlow
-from domain.model.results import Errored, Report
+from domain.model.results import Errored, Report, Split
 from domain.ports import Dispatch
+from domain.rules import loops
 from domain.rules.advance import advance, can_run
 from domain.rules.record import record
 from domain.rules.waits import egress_bytes
@@ -177,6 +178,8 @@ class _Turn:
         action = definition.action(flow.actions[-1].name)
         assert action
         if action.join and flow.join_action != action.name:
+            if not self._may_make(flow, 1):
+                return self.finish(work, Report(result=loops.refusal()), start=now)
             return join.enter(services, file, work, action.join)
         if not services.rate_limiter.take(definition, egress_bytes(file, flow), now):
             self.change(work, lambda _, flow: flow.actions[-1].move(ActionState.COLD_QUEUED, now))
@@ -187,7 +190,14 @@ class _Turn:
             if work.put_off < _MOST_PUT_OFF:
                 return self._put_off(work)
             report = Report(result=Errored(cause="Action could not be run", context=str(fault)))
+        result = report.result
+        if isinstance(result, Split) and not self._may_make(flow, len(result.children)):
+            report = Report(result=loops.refusal())
         return self.finish(work, report, start=now)
+
+    def _may_make(self, flow: DeltaFileFlow, files: int) -> bool:
+        claim = loops.claim_for(self._file, flow, files)
+        return claim is None or self._services.deltafiles.grant(claim)
 
     def _put_off(self, work: RunAction) -> list[Dispatch[Work]]:
         def count(file: DeltaFile, flow: DeltaFileFlow) -> None:

@@ -41,6 +41,15 @@ class ChildWatch(Value, kw_only=True):
     """When to look. None while the first unsettled child is to report back."""
 
 
+class Lineage(FrozenValue, kw_only=True, frozen=True):
+    """The splits and joins that led to a DeltaFile, by which a loop is known."""
+
+    family: str
+    """Shared by all that descends from one file."""
+    makers: tuple[str, ...] = ()
+    """Each as `flow/action`, the earliest first."""
+
+
 class DeltaFile(Value, kw_only=True):
     did: str
     name: str | None = None
@@ -50,6 +59,7 @@ class DeltaFile(Value, kw_only=True):
     flows: list[DeltaFileFlow]
     parent_dids: list[str] = []
     child_dids: list[str] = []
+    lineage: Lineage | None = None
     ingress_bytes: int = 0
     requeue_count: int = 0
     annotations: dict[str, str] = {}

@@ -80,6 +80,8 @@ class DeltaFileFlow(Value, kw_only=True):
     error_acknowledged_reason: str | None = None
     split: list[Child] = []
     """The children that a split has promised and may not have made yet."""
+    split_metadata: dict[str, str] = {}
+    """What all those children have, kept once. Each of them holds only the rest."""
     join: JoinTicket | None = None
     contributions: list[Contribution] = []
     """The input of a join child's first flow, kept so that it never needs its parents' records."""

@@ -12,6 +12,7 @@ from domain.model.deltafile import DeltaFile
 from domain.model.flow import DeltaFileFlow, DeltaFileFlowState, FlowType
 from domain.rules.admission import Verdict, admit
 from domain.rules.fail import add_step, fail
+from domain.rules.loops import CIRCULAR
 from domain.rules.route import route
 
 _NO_SUBSCRIBERS = "No matching subscribers were found"
@@ -119,7 +120,7 @@ def _publish(
             f"and {limits.FLOWS:,} in all."
         )
         _add_publish_step(file, flow, "CIRCULAR_FLOWS", now)
-        fail(file, flow, "Circular flows detected", context, now)
+        fail(file, flow, CIRCULAR, context, now)
         return []
     flow.publish_topics = found.topics
     if not found.subscribers:

@@ -8,6 +8,7 @@ from domain.model.deltafile import DeltaFile
 from domain.model.flow import Contribution, DeltaFileFlow, DeltaFileFlowState
 from domain.rules.advance import advance
 from domain.rules.fail import fail
+from domain.rules.loops import lineage_after
 
 Parent = tuple[DeltaFile, DeltaFileFlow]
 _TAKE_OVER_AFTER = timedelta(minutes=1)
@@ -20,6 +21,16 @@ def fail_join(file: DeltaFile, flow: DeltaFileFlow, now: datetime, *, received: 
         count = f"{received} of {flow.join.min_num}"
         context = f"Join incomplete: Timed out after receiving {count} files"
         fail(file, flow, "Failed join", context, now)
+
+
+def leave_group(
+    file: DeltaFile, flow: DeltaFileFlow, now: datetime, *, configuration: Configuration
+) -> None:
+    """Go back to enter a later group: at once, or when the flow can run again."""
+    assert flow.join
+    if not flow.join.claimed:
+        flow.join = None
+        advance(file, flow, configuration, now)
 
 
 def claim(file: DeltaFile, flow: DeltaFileFlow, now: datetime) -> None:
@@ -67,6 +78,7 @@ def joined_child(
         created=now,
         modified=now,
         flows=[flow],
+        lineage=lineage_after(parents),
         parent_dids=list(dict.fromkeys(file.did for file, _ in parents)),
     )
     advance(child, flow, configuration, now, running_inside=True)

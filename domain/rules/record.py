@@ -40,8 +40,11 @@ def record(
     action = flow.actions[-1]
     action.start, action.stop, file.modified = start, now, now
     result = report.result
+    shared: dict[str, str] = {}
+    if isinstance(result, Split):
+        shared, result = _share_metadata(result)
     try:
-        _check(file, flow, report)
+        _check(file, flow, msgspec.structs.replace(report, result=result), shared)
     except Refused as fault:
         result = Errored(cause=INVALID_RESULT, context=str(fault))
     else:
@@ -53,7 +56,7 @@ def record(
             complete(action, result, now)
             advance(file, flow, configuration, now, running_inside=True)
         case Split():
-            flow.split = result.children
+            flow.split, flow.split_metadata = result.children, shared
         case Egressed():
             action.move(ActionState.COMPLETE, now)
             action.content = file.input_content(flow)
@@ -81,18 +84,35 @@ def kept_messages(messages: Iterable[LogMessage], room: int = limits.MESSAGES) -
     ][: max(0, room)]
 
 
-def _check(file: DeltaFile, flow: DeltaFileFlow, report: Report) -> None:
+def _share_metadata(split: Split) -> tuple[dict[str, str], Split]:
+    """Take out what every child has, or a split would hold its metadata once for each of them."""
+    distinct = {id(child.metadata): child.metadata for child in split.children}
+    shared = next(iter(distinct.values()), {})
+    for metadata in distinct.values():
+        shared = {key: value for key, value in shared.items() if metadata.get(key) == value}
+    rest = {
+        identity: {key: value for key, value in metadata.items() if key not in shared}
+        for identity, metadata in distinct.items()
+    }
+    children = [
+        msgspec.structs.replace(child, metadata=rest[id(child.metadata)])
+        for child in split.children
+    ]
+    return shared, Split(children=children)
+
+
+def _check(file: DeltaFile, flow: DeltaFileFlow, report: Report, shared: dict[str, str]) -> None:
     """Refuse a result that could not be stored, or that makes no sense for this action."""
     result: Result = report.result
     try:
-        msgspec.json.encode(report)
+        msgspec.json.encode([report, shared])
     except UnicodeEncodeError as error:
         raise Refused(f"The result holds text that is not valid Unicode: {error.reason}") from error
     egress = flow.actions[-1].type is ActionType.EGRESS
     if isinstance(result, Transformed | Split if egress else Egressed):
         raise Refused(f"An action in a {flow.type.label} gave the other kind's result")
     if isinstance(result, Split):
-        _check_split(result)
+        _check_split(result, shared)
     elif not isinstance(result, Egressed) and result.annotations:
         limits.check_annotations(file.annotations | result.annotations)
     if isinstance(result, Transformed):
@@ -101,7 +121,7 @@ def _check(file: DeltaFile, flow: DeltaFileFlow, report: Report) -> None:
         limits.check_metadata({key: metadata[key] for key in metadata.keys() - dropped})
 
 
-def _check_split(split: Split) -> None:
+def _check_split(split: Split, shared: dict[str, str]) -> None:
     if not split.children:
         raise Refused("The split has no children")
     if len(split.children) > limits.SPLIT_CHILDREN:
@@ -109,7 +129,8 @@ def _check_split(split: Split) -> None:
             f"The split has {len(split.children):,} children; "
             f"the limit is {limits.SPLIT_CHILDREN:,}"
         )
+    largest = max((child.metadata for child in split.children), key=limits.size_of)
+    limits.check_metadata(shared | largest)
     for child in split.children:
         limits.check_name(child.name)
-        limits.check_metadata(child.metadata)
         limits.check_annotations(child.annotations)

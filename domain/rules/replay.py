@@ -50,6 +50,7 @@ def replay(
         modified=now,
         flows=[flow],
         parent_dids=list(dict.fromkeys([file.did, *(each.did for each in flow.contributions)])),
+        lineage=file.lineage,
         ingress_bytes=file.ingress_bytes,
     )
     limits.check_metadata(child.metadata(flow))

@@ -8,6 +8,7 @@ from domain.model.deltafile import ChildWatch, DeltaFile
 from domain.model.flow import REPLAY_ACTION, DeltaFileFlow, DeltaFileFlowState
 from domain.model.results import Child
 from domain.rules.advance import advance
+from domain.rules.loops import lineage_after
 from domain.rules.record import complete, kept_messages
 
 
@@ -36,6 +37,7 @@ def split_child(
         origin.actions[-1].name, ActionType.TRANSFORM, ActionState.COMPLETE, now
     )
     complete(splitter, result, now)
+    splitter.metadata = origin.split_metadata | result.metadata
     child = DeltaFile(
         did=did,
         name=result.name,
@@ -44,6 +46,7 @@ def split_child(
         modified=now,
         flows=[flow],
         parent_dids=[parent.did],
+        lineage=lineage_after([(parent, origin)]),
         ingress_bytes=parent.ingress_bytes,
         annotations=result.annotations,
         messages=kept_messages(result.messages),
@@ -59,4 +62,4 @@ def finish_split(file: DeltaFile, flow: DeltaFileFlow, now: datetime) -> None:
     file.child_dids += file.promised_dids(flow)
     flow.actions[-1].move(ActionState.SPLIT, now)
     flow.move(DeltaFileFlowState.COMPLETE, now)
-    flow.split, flow.next_actions, file.modified = [], [], now
+    flow.split, flow.split_metadata, flow.next_actions, file.modified = [], {}, [], now

@@ -1,5 +1,6 @@
 from datetime import timedelta
 
+import msgspec
 import pytest
 
 from domain import limits
@@ -102,3 +103,16 @@ def test_a_split_child_goes_on_after_the_splitter_and_its_parent_waits():
     assert story(child, "shape") == "IN_FLIGHT one:COMPLETE two:QUEUED"
     assert (story(file, "shape"), file.child_dids) == ("COMPLETE one:SPLIT", [did])
     assert not file.terminal
+
+
+def test_a_split_keeps_the_metadata_that_its_children_share_once():
+    configuration = configured()
+    file, shared = arrived(configuration), {"pad": "x" * 10_000}
+    children = [Child(content=[], metadata=shared | {"n": str(n)}) for n in range(100)]
+
+    report(file, "shape", Split(children=children), configuration)
+
+    assert len(msgspec.json.encode(file)) < 20_000
+    flow = flow_of(file, "shape")
+    made = split_child(file, flow, file.did, flow.split[7], configuration, NOW)
+    assert made.metadata(made.flows[0]) == shared | {"n": "7"}
