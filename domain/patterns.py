@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from domain import budget
 from domain.errors import Refused, TooLarge
 
 if TYPE_CHECKING:
@@ -18,16 +19,24 @@ CHARACTERS = 10_000
 UNROLLED_ITEMS = 20_000
 SECONDS = 1.0
 """For one call, and as much again for each million characters of text."""
+_LIGHT_ITEMS = 300
 
 _QUOTED = re.compile(r"\\Q(.*?)(?:\\E|\Z)|\\.", re.DOTALL)
 _TOKEN = re.compile(
     r"\\[pPN]\{[^}]*\}|\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\{(?P<least>[\d\s]*)(?:,[\d\s]*)?\}|\S"
 )
+# What asks whether a character is a letter or a digit, or names one by its number.
+_BEYOND_ASCII = re.compile(r"\\[wWbBmMpPXxuUN0]|\[:\^?[a-z]+:\]")
 _REFERENCE = re.compile(r"\\(?P<literal>.)|\$(?P<number>\d+)|\$\{(?P<name>\w+)\}", re.DOTALL)
 
 
 def check(pattern: str) -> None:
     _compile(pattern)
+
+
+def only_ascii(pattern: str) -> bool:
+    """Whether it finds the same, whichever characters the bytes beyond ASCII stand for."""
+    return pattern.isascii() and not _BEYOND_ASCII.search(pattern.replace("\\\\", ""))
 
 
 def fullmatch(pattern: str, text: str) -> bool:
@@ -99,32 +108,47 @@ def _expander(
 
 
 def _finds(find: Callable[..., object], text: str) -> bool:
+    left = budget.seconds_left()
     try:
-        return find(text, timeout=_seconds(text)) is not None
+        return find(text, timeout=min(_seconds(text), left)) is not None
     except (TimeoutError, MemoryError) as error:
-        raise _stopped(text) from error
+        raise _stopped(text, left, error) from error
 
 
 def _matches(pattern: str, text: str) -> Iterator["Match[str]"]:
+    left = budget.seconds_left()
     try:
-        yield from _compile(pattern).finditer(text, timeout=_seconds(text))
+        yield from _compile(pattern).finditer(text, timeout=min(_seconds(text), left))
     except (TimeoutError, MemoryError) as error:
-        raise _stopped(text) from error
+        raise _stopped(text, left, error) from error
 
 
 def _seconds(text: str) -> float:
     return SECONDS * (1 + len(text) / 1_000_000)
 
 
-def _stopped(text: str) -> TooLarge:
+def _stopped(text: str, left: float, error: Exception) -> TooLarge:
+    if isinstance(error, TimeoutError) and left < _seconds(text):
+        return budget.exceeded()
+    limit = "memory" if isinstance(error, MemoryError) else f"{_seconds(text):.0f} s"
     return TooLarge(
-        f"A regular expression was stopped at its limit of {_seconds(text):.0f} s; "
+        f"A regular expression was stopped at its limit of {limit}; "
         "look for a repeat inside a repeat"
     )
 
 
-@lru_cache(maxsize=128)
 def _compile(pattern: str) -> "Pattern[str]":
+    return (len(pattern) <= _LIGHT_ITEMS and _light(pattern)) or _compiled(pattern)
+
+
+@lru_cache(maxsize=8192)
+def _light(pattern: str) -> "Pattern[str] | None":
+    """Each of thousands of subscribers may have a pattern. A heavy one can take megabytes."""
+    return _compiled(pattern) if _unrolled(pattern) <= _LIGHT_ITEMS else None
+
+
+@lru_cache(maxsize=128)
+def _compiled(pattern: str) -> "Pattern[str]":
     import regex
 
     if len(pattern) > CHARACTERS:

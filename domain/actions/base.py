@@ -3,7 +3,8 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Annotated, Any, ClassVar, get_args, get_origin
+from types import NoneType
+from typing import Annotated, Any, ClassVar, Literal, get_args, get_origin
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, field_validator
 from pydantic.alias_generators import to_camel
@@ -11,6 +12,7 @@ from pydantic_core import PydanticCustomError
 
 from domain import patterns
 from domain.actions.context import Context
+from domain.actions.formats import text
 from domain.errors import DeltaFilesError, Refused
 from domain.model.action import ActionType
 from domain.model.results import Result
@@ -27,11 +29,11 @@ class ActionFailed(DeltaFilesError):
 
 
 @contextmanager
-def failing_as(cause: str) -> Iterator[None]:
+def failing_as(cause: str, kind: type[Refused] = Refused) -> Iterator[None]:
     """Give a refusal this cause, and its message as the context."""
     try:
         yield
-    except Refused as error:
+    except kind as error:
         raise ActionFailed(cause, str(error)) from error
 
 
@@ -52,6 +54,7 @@ def checked_by(check: Callable[[str], object]) -> AfterValidator:
 
 
 Regex = Annotated[str, checked_by(patterns.check)]
+Charset = Annotated[str, checked_by(text.check_charset)]
 
 
 class BuiltIn(BaseModel):
@@ -80,8 +83,12 @@ class BuiltIn(BaseModel):
 
 
 def _loosened(value: Any, wanted: Any) -> Any:
-    """Take one value for a list of one, and an unquoted `true` for text."""
+    """Take one value for a list of one, an unquoted `true` for text, and a choice in any case."""
     origin, arguments = get_origin(wanted), get_args(wanted)
+    if len(arguments) == 2 and arguments[1] is NoneType and value is not None:
+        return _loosened(value, arguments[0])
+    if origin is Literal and isinstance(value, str):
+        return next((each for each in arguments if str(each).lower() == value.lower()), value)
     if origin is list:
         return [_loosened(v, arguments[0]) for v in (value if isinstance(value, list) else [value])]
     if origin is dict and isinstance(value, dict):

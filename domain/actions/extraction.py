@@ -55,9 +55,10 @@ class Querying(Extracting):
                 elif self.handle_multiple_keys == "LAST":
                     found[key] = [value]
                 elif self.handle_multiple_keys == "ALL" or (key, value) not in seen:
-                    seen.add((key, value))
+                    if self.handle_multiple_keys == "DISTINCT":
+                        seen.add((key, value))
                     found[key].append(value)
-                    size += len(value) + len(self.all_keys_delimiter)
+                    size += len(value) + len(self.all_keys_delimiter) or 1
                 if size > limits.METADATA_BYTES:
                     raise TooLarge(f"The values found pass {limits.METADATA_BYTES:,} bytes")
         for path, key in self.keys_by_path.items():

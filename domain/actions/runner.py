@@ -4,13 +4,20 @@ import traceback
 from collections.abc import Sequence
 from contextlib import suppress
 
+from domain import budget
 from domain.actions import catalog
-from domain.actions.base import ActionFailed, failing_as
+from domain.actions.base import ActionFailed, BuiltIn, failing_as
 from domain.actions.context import Context
 from domain.actions.ports import Tools
 from domain.errors import Refused, TryLater
+from domain.model.action import ActionType
 from domain.model.results import Errored, Invocation, Report, Result, Split, Transformed
 
+OUTPUT_BYTES = 256 * 1024 * 1024
+"""What a transform may write, beyond GROWTH times its input."""
+GROWTH = 100
+
+_SECONDS_PER_NAME = 0.001
 _THREW = "Action execution exception"
 
 
@@ -34,6 +41,8 @@ def _result(context: Context) -> Result:
         # The rest of the parameters were judged when the flow was saved.
         with failing_as("Unable to resolve templated action parameter"):
             configured = catalog.configure(action, context.invocation.parameters)
+        if configured.action_type is ActionType.TRANSFORM:
+            return _transform(configured, context)
         return configured.run(context)
     except TryLater:
         raise
@@ -43,6 +52,13 @@ def _result(context: Context) -> Result:
         return Errored(cause=_THREW, context=str(refusal))
     except Exception:
         return Errored(cause=_THREW, context=traceback.format_exc())
+
+
+@budget.limited("The action")
+def _transform(action: BuiltIn, context: Context) -> Result:
+    budget.earn(_SECONDS_PER_NAME * (len(context.content) + len(context.metadata)))
+    context.most_written = OUTPUT_BYTES + GROWTH * sum(each.size for each in context.content)
+    return action.run(context)
 
 
 def _discard_unused(context: Context, result: Result | None) -> None:

@@ -1,11 +1,10 @@
 """Content as a file, for libraries that cannot take chunks."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from domain.model.content import Content
-from domain.ports import ContentStore
 
 _SKIP_BYTES = 1024 * 1024
 
@@ -13,8 +12,8 @@ _SKIP_BYTES = 1024 * 1024
 class ContentReader(io.RawIOBase):
     """Seeks by asking the store for another range, so a zip of any size needs no disk."""
 
-    def __init__(self, store: ContentStore, content: Content) -> None:
-        self._store, self._content, self._size = store, content, content.size
+    def __init__(self, read: Callable[[Content], Iterator[bytes]], content: Content) -> None:
+        self._read, self._content, self._size = read, content, content.size
         self._position = 0
         self._chunks: Iterator[bytes] | None = None
         self._chunk, self._chunk_start = b"", 0
@@ -37,7 +36,7 @@ class ContentReader(io.RawIOBase):
             return 0
         ahead = self._position - self._chunk_start
         if self._chunks is None or not 0 <= ahead <= len(self._chunk) + _SKIP_BYTES:
-            self._chunks = self._store.read(self._content.slice(self._position, self._size))
+            self._chunks = self._read(self._content.slice(self._position, self._size))
             self._chunk, self._chunk_start = b"", self._position
         while self._position >= self._chunk_start + len(self._chunk):
             self._chunk_start += len(self._chunk)

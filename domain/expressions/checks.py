@@ -10,7 +10,8 @@ from domain.expressions.syntax import Node, bare_name, parse
 _LIST = "list of "
 
 
-@lru_cache(maxsize=1024)
+# Routing reads every subscriber's condition in turn, so a cache for fewer would never be hit.
+@lru_cache(maxsize=32_768)
 def checked(text: str, root: str) -> Node:
     """The tree of an expression whose root is of the given kind."""
     tree = parse(text)

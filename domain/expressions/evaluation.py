@@ -5,7 +5,7 @@ import operator
 import time
 from typing import Any
 
-from domain import patterns
+from domain import budget, patterns
 from domain.errors import Refused, TooLarge
 from domain.expressions import members
 from domain.expressions.checks import checked
@@ -53,6 +53,7 @@ class _Evaluation:
         # A projection can hold the same large value many times over, so reading one counts too.
         if node.form != "property" and isinstance(value, str | list):
             self._made += len(value) * (1 if isinstance(value, str) else 16)
+        budget.seconds_left()
         if self._made > MADE_CHARACTERS or time.thread_time() > self._deadline:
             raise TooLarge("The expression needs more time or memory than its limit")
         return value

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
+from domain import budget
 from domain.configuration.configuration import Configuration
 from domain.configuration.flows import Flow
 from domain.configuration.plans import DefaultBehavior, MatchingPolicy, PublishRules
@@ -19,12 +20,15 @@ class Route:
     """Each once, with the topics that it matched."""
 
 
+@budget.limited("Routing")
 def route(
     rules: PublishRules,
     configuration: Configuration,
     metadata: dict[str, str],
     content: list[Content],
 ) -> Route:
+    """Raises OverBudget if the conditions together take too long."""
+
     @cache
     def true(condition: str | None) -> bool:
         return holds(condition, metadata, content)
@@ -43,9 +47,9 @@ def route(
 def _subscribers(
     configuration: Configuration, topics: list[str], true: Callable[[str | None], bool]
 ) -> list[tuple[Flow, list[str]]]:
-    found = []
+    found, published = [], set(topics)
     for flow in configuration.all_flows():
-        rules = [rule for rule in flow.plan.subscribe if rule.topic in topics]
+        rules = [rule for rule in flow.plan.subscribe if rule.topic in published]
         if rules and admit(flow).verdict is not Verdict.REJECT:
             matched = list(dict.fromkeys(rule.topic for rule in rules if true(rule.condition)))
             if matched:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from domain import limits, patterns
+from domain import budget, limits, patterns
 from domain.configuration.flows import Flow
 from domain.configuration.plans import AnnotationConfig, DataSourcePlan
 from domain.model.action import ActionState, ActionType
@@ -55,6 +55,7 @@ def new_file(did: str, arrival: Arrival, source: Flow, now: datetime) -> DeltaFi
     return file
 
 
+@budget.limited("Matching the source's metadataPatterns")
 def _annotations(config: AnnotationConfig, metadata: dict[str, str]) -> dict[str, str]:
     matched = {
         key.removeprefix(config.discard_prefix or ""): value

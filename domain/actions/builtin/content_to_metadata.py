@@ -1,19 +1,20 @@
-import codecs
+from itertools import chain
 
 from pydantic import Field
 
 from domain import limits
-from domain.actions.base import DELTAFI
+from domain.actions.base import DELTAFI, Charset
 from domain.actions.context import Context
 from domain.actions.extraction import Extracting
 from domain.actions.formats import text
+from domain.model.content import Content
 from domain.model.results import Result
 
 _WIDEST_CHARACTER = 4
 
 
 class ContentToMetadata(Extracting):
-    """Puts the start of the selected UTF-8 content under a key, and drops that content."""
+    """Puts the start of the selected text under a key, and drops that content."""
 
     type_name = DELTAFI + "extract.ContentToMetadata"
 
@@ -22,6 +23,7 @@ class ContentToMetadata(Extracting):
         512, ge=1, le=limits.METADATA_BYTES, description="The most characters to keep in all."
     )
     multi_value_delimiter: str = Field(",", description="Put between several contents.")
+    input_charset: Charset = Field("utf-8", description="The [character set](#character-sets).")
 
     def run(self, context: Context) -> Result:
         selected, passed_on = self.divided(context)
@@ -30,10 +32,17 @@ class ContentToMetadata(Extracting):
             value += self.multi_value_delimiter if index else ""
             if len(value) >= self.max_size:
                 break
-            head = content.slice(0, (self.max_size + 1) * _WIDEST_CHARACTER)
-            decoder = codecs.getincrementaldecoder("utf-8-sig")()
-            try:
-                value += decoder.decode(context.load(head), final=head.size == content.size)
-            except UnicodeError as error:
-                raise text.not_text("utf-8", error) from None
+            value += self._start(context, content)
         return self.extracted(passed_on, {self.key: value[: self.max_size]} if selected else {})
+
+    def _start(self, context: Context, content: Content) -> str:
+        # Most often the head is enough, and then the rest is neither fetched nor judged.
+        size = (self.max_size + 1) * _WIDEST_CHARACTER
+        head, rest = content.slice(0, size), content.slice(size, content.size)
+        start = ""
+        with text.readable(self.input_charset):
+            chunks = chain(context.read(head), context.read(rest))
+            for piece in text.decoded(chunks, self.input_charset):
+                if len(start := start + piece) >= self.max_size:
+                    break
+        return start

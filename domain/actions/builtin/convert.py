@@ -1,20 +1,15 @@
-import codecs
-import io
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from posixpath import splitext
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from domain.actions.base import DELTAFI, checked_by
+from domain.actions.base import DELTAFI, Charset, checked_by
 from domain.actions.context import Context
-from domain.actions.formats import csv_format, json_format, media_types, text, xml_format
+from domain.actions.formats import csv_format, json_format, media_types, tables, text, xml_format
 from domain.actions.selection import Rewriting
-from domain.errors import Refused, TooLarge
 from domain.model.content import Content
 from domain.model.results import LogSeverity
-
-COLUMNS = 16_384
 
 Format = Literal["CSV", "JSON", "XML"]
 Tag = Annotated[str, checked_by(xml_format.check_tag)]
@@ -30,8 +25,9 @@ class Convert(Rewriting):
 
     input_format: Format = Field(description="CSV needs a header row.")
     output_format: Format = Field(description="Always written as UTF-8.")
-    input_charset: Annotated[str, checked_by(text.check_charset)] = Field(
-        "utf-8", description="Of CSV or JSON, such as `windows-1252`. XML declares its own."
+    input_charset: Charset = Field(
+        "utf-8",
+        description="The [character set](#character-sets) of CSV or JSON. XML declares its own.",
     )
     csv_delimiter: str | None = Field(
         None,
@@ -39,6 +35,19 @@ class Convert(Rewriting):
         description="Of the input. By default a comma, semicolon, tab or bar, as the header shows.",
     )
     csv_skip_lines: int = Field(0, ge=0, description="Lines above the input's header.")
+    csv_read_quotes: bool = Field(
+        True, description='If false, a `"` in the input is an ordinary character, as in most TSV.'
+    )
+    csv_rows_at: list[str] | None = Field(
+        None,
+        description="The keys that lead to the output's rows, such as `[data, items]`; in XML, "
+        "from below the root. With `[]`, the document or each of its items is a row.",
+    )
+    csv_write_quotes: bool = Field(
+        True,
+        description="If false, no output cell is quoted, and one that holds a comma or a line "
+        "break is an error.",
+    )
     csv_write_header: bool = Field(True, description="Begin CSV output with a header row.")
     csv_escape_formulas: bool = Field(
         True,
@@ -51,44 +60,44 @@ class Convert(Rewriting):
     def rewrite(self, context: Context, content: Content) -> Content:
         if self.input_format == self.output_format == "XML":
             return content
-        if self.output_format == "CSV":
-            pieces = csv_format.write(self._table(context, lambda: self._read(context, content)))
-        elif self.output_format == "JSON":
-            pieces = json_format.write(self._read(context, content))
-        else:
-            data = self._read(context, content)
-            pieces = xml_format.write(data, self.xml_root_tag, self.xml_list_entry_tag)
         extension = "." + self.output_format.lower()
-        return context.write(
-            text.encoded(pieces),
-            content.name and splitext(content.name)[0] + extension,
-            str(media_types.by_name("_" + extension)),
-            content.tags,
-        )
+        with text.readable(self.input_charset):
+            return context.write(
+                text.encoded(self._converted(context, content)),
+                content.name and splitext(content.name)[0] + extension,
+                str(media_types.by_name("_" + extension)),
+                content.tags,
+            )
+
+    def _converted(self, context: Context, content: Content) -> Iterator[str]:
+        if self.output_format == "CSV":
+            return csv_format.write(self._table(context, content), quotes=self.csv_write_quotes)
+        data = self._read(context, content)
+        if self.output_format == "JSON":
+            return json_format.write(data)
+        return xml_format.write(data, self.xml_root_tag, self.xml_list_entry_tag)
 
     def _read(self, context: Context, content: Content) -> Any:
         """A document, or an iterator of records."""
-        charset = codecs.lookup(self.input_charset).name
-        charset = "utf-8-sig" if charset == "utf-8" else charset
+        pieces = text.decoded(context.read(content), self.input_charset)
         if self.input_format == "CSV":
-            return self._csv_rows(io.TextIOWrapper(context.open(content), charset, newline=""))
+            return csv_format.read(
+                pieces, self.csv_delimiter, self.csv_skip_lines, quotes=self.csv_read_quotes
+            )
         if self.input_format == "JSON":
-            return json_format.read(text.decoded(context.read(content), charset))
+            return json_format.read(pieces)
         # The root's attributes describe a table, and would hide its rows.
         rows_only = self.output_format == "CSV"
         data = xml_format.read(lambda: context.read(content), rows_only=rows_only)
         return (data or []) if rows_only else data
 
-    def _csv_rows(self, file: io.TextIOWrapper) -> Iterator[dict[str, str]]:
-        try:
-            yield from csv_format.read(file, self.csv_delimiter, self.csv_skip_lines)
-        except UnicodeError as error:
-            problem = text.not_text(file.encoding, error)
-            raise Refused(f"{problem}, or set inputCharset, such as windows-1252") from None
+    def _table(self, context: Context, content: Content) -> Iterator[list[str]]:
+        def rows() -> Iterator[tables.Record]:
+            data = self._read(context, content)
+            return tables.rows(data, self.csv_rows_at, from_xml=self.input_format == "XML")
 
-    def _table(self, context: Context, read: Callable[[], Any]) -> Iterator[list[str]]:
         # Read twice: a key that only the last record has is a column too.
-        columns = _columns(_records(read()))
+        columns = tables.columns(rows())
         escaped = 0
 
         def cell(value: Any) -> str:
@@ -100,7 +109,7 @@ class Convert(Rewriting):
 
         if columns and self.csv_write_header:
             yield [cell(name) for name in columns]
-        for record in _records(read()):
+        for record in rows():
             yield [cell(record.get(name)) for name in columns]
         if escaped:
             context.log(
@@ -108,23 +117,3 @@ class Convert(Rewriting):
                 f"{escaped:,} cell(s) that a spreadsheet would run now begin with '; "
                 "set csvEscapeFormulas to false to write them as they are",
             )
-
-
-def _columns(records: Iterator[dict[str, Any]]) -> list[str]:
-    columns: dict[str, None] = {}
-    for record in records:
-        columns |= dict.fromkeys(record)
-        if len(columns) > COLUMNS:
-            raise TooLarge(f"The records have more than {COLUMNS:,} different keys")
-    return list(columns)
-
-
-def _records(data: Any) -> Iterator[dict[str, Any]]:
-    """The rows of a table, inside any wrappers such as {"items": [...]}."""
-    while isinstance(data, dict) and len(data) == 1:
-        (inner,) = data.values()
-        if not isinstance(inner, dict | list | Iterator):
-            break
-        data = inner
-    for record in data if isinstance(data, Iterator | list) else [data]:
-        yield record if isinstance(record, dict) else {"value": record}

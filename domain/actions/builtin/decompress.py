@@ -1,14 +1,16 @@
 import json
+import re
+from collections import Counter
 from collections.abc import Iterator
 from posixpath import dirname, join
-from typing import Annotated, Self
+from typing import Any, NamedTuple, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from domain import limits
-from domain.actions.base import DELTAFI, BuiltIn, checked_by, failing_as, invalid
+from domain.actions.base import DELTAFI, BuiltIn, Charset, failing_as, invalid
 from domain.actions.context import Context
-from domain.actions.formats import media_types, text, unpacking
+from domain.actions.formats import media_types, unpacking
 from domain.actions.formats.packing import Format
 from domain.errors import Refused, TooLarge
 from domain.model.content import Content
@@ -16,6 +18,9 @@ from domain.model.results import Errored, LogSeverity, Result, Transformed
 
 ENTRIES = limits.SPLIT_CHILDREN
 NAME_CHARACTERS = 16 * 1024 * 1024
+EXTRACTED_BYTES = 8 * 1024**3
+
+_SIZE = re.compile(r"\s*(\d{1,15}(?:\.\d+)?) ?([KMGT]?)i?B\s*", re.IGNORECASE)
 
 _Place = tuple[bool, int, int]
 """Whether a file's bytes are in the archive itself, and their offset and size."""
@@ -26,7 +31,8 @@ class Decompress(BuiltIn):
 
     It sets the metadata `compressFormat`, unless it recurses. A plain tar is referenced, not
     copied. Folders and what macOS adds (`__MACOSX/`, `._*`, `.DS_Store`) are left out, and so are
-    symbolic links, with a warning. A failure is the error `Unable to decompress content`.
+    symbolic links, with a warning. A second file of one name becomes `<its archive>:<name>`. A
+    failure is the error `Unable to decompress content`.
     """
 
     type_name = DELTAFI + "compress.Decompress"
@@ -36,25 +42,38 @@ class Decompress(BuiltIn):
     pass_through_unsupported: bool = Field(
         False,
         description="Pass on a single content that is in no known format, and set the metadata "
-        "`decompressPassthrough` to `true`.",
+        "`decompressPassthrough` to `true`. One that is named as an archive is still an error.",
     )
     lineage_filename: str | None = Field(
-        None, description="Add a JSON content of this name that gives each file's archive."
+        None,
+        description="Add a JSON content of this name. Under each file's name it gives `fullName`, "
+        "`parentContentName` and `modifiedContentName`.",
     )
-    name_charset: Annotated[str, checked_by(text.check_charset)] | None = Field(
+    name_charset: Charset | None = Field(
         None,
         description="Of names that are not UTF-8, such as `cp866` or `cp932` from Windows. By "
         "default `cp437`, with a warning.",
     )
     max_recursion_levels: int = Field(
-        0, ge=0, le=100, description="How deep to unpack files that are named as archives."
+        0,
+        ge=0,
+        le=100,
+        description="How deep to unpack files that are named as archives. Files are listed level "
+        "by level. A format that cannot be read, such as `.7z`, is an error.",
     )
     max_extracted_bytes: int = Field(
-        8 * 1024**3,
+        EXTRACTED_BYTES,
         ge=1,
-        description="The most to extract in all. The metadata key "
-        "`disableMaxExtractedBytesCheck` lifts it.",
+        description="The most to extract in all, in bytes or as `8GB`, where a KB is 1,024 bytes. "
+        "-1 means the default. The metadata key `disableMaxExtractedBytesCheck` lifts it.",
     )
+
+    @field_validator("max_extracted_bytes", mode="before")
+    @classmethod
+    def _as_deltafi_writes_it(cls, size: Any) -> Any:
+        if isinstance(size, str) and (found := _SIZE.fullmatch(size)):
+            return int(float(found[1]) * 1024 ** " KMGT".index(found[2].upper()))
+        return EXTRACTED_BYTES if size in (-1, "-1") else size
 
     @model_validator(mode="after")
     def _recursion_stands_alone(self) -> Self:
@@ -66,26 +85,32 @@ class Decompress(BuiltIn):
         if not context.content:
             return Errored(cause="No content found")
         uncapped = "disableMaxExtractedBytesCheck" in context.metadata
-        unpacker = unpacking.Unpacker(self.name_charset)
-        extraction = _Extraction(context, unpacker, None if uncapped else self.max_extracted_bytes)
+        context.most_written = None  # it has a limit of its own
+        cap = None if uncapped else self.max_extracted_bytes
+        extraction = _Extraction(context, self.name_charset, cap)
         output = list(context.content) if self.retain_existing_content else []
         metadata = {}
         with failing_as("Unable to decompress content"):
-            for content in context.content:
-                if self.max_recursion_levels:
-                    output += extraction.unpack_all(content, self.max_recursion_levels, "")
-                elif format := self.format or unpacking.detect(context.open(content)):
-                    output += extraction.unpack(content, format, "")
+            if self.max_recursion_levels:
+                output = extraction.unpack_all(context.content, self.max_recursion_levels)
+            for content in [] if self.max_recursion_levels else context.content:
+                if format := self.format or unpacking.detect(context.open(content)):
+                    output += extraction.unpack(content, format)
                     metadata["compressFormat"] = format
-                elif self.pass_through_unsupported and len(context.content) == 1:
+                elif (
+                    self.pass_through_unsupported
+                    and len(context.content) == 1
+                    and not unpacking.named_as_archive(content.name)
+                ):
                     passed = {"decompressPassthrough": "true"}
                     return Transformed(content=context.content, metadata=passed)
                 else:
                     raise _unknown(content)
-        for warning in sorted(unpacker.warnings):
+        for warning in sorted(extraction.unpacker.warnings):
             context.log(LogSeverity.WARNING, warning)
         if self.lineage_filename:
-            lineage = json.dumps(extraction.lineage, ensure_ascii=False).encode()
+            origins = {name: each._asdict() for name, each in extraction.lineage.items()}
+            lineage = json.dumps(origins, ensure_ascii=False).encode()
             output.append(context.write([lineage], self.lineage_filename, "application/json"))
         return Transformed(content=output, metadata=metadata)
 
@@ -94,40 +119,54 @@ def _unknown(content: Content) -> Refused:
     return Refused(f"{content.name or 'The content'} is not zip, tar, gz, bz2 or xz")
 
 
+class _Origin(NamedTuple):
+    """An entry of DeltaFi's lineage file."""
+
+    fullName: str | None
+    parentContentName: str | None
+    modifiedContentName: bool
+
+
 class _Extraction:
     """Counts bytes as they come out, since the sizes that an archive declares can lie."""
 
-    def __init__(self, context: Context, unpacker: unpacking.Unpacker, cap: int | None) -> None:
-        self._context, self._unpacker, self._cap = context, unpacker, cap
+    def __init__(self, context: Context, name_charset: str | None, cap: int | None) -> None:
+        self._context, self._cap = context, cap
         self._bytes = self._entries = self._name_characters = 0
-        self.lineage: dict[str, dict[str, str | None]] = {}
+        self._repeats: Counter[str] = Counter()
+        self.unpacker = unpacking.Unpacker(name_charset, self._count_bytes)
+        self.lineage: dict[str, _Origin] = {}
 
-    def unpack_all(self, content: Content, levels: int, folder: str) -> list[Content]:
-        if levels < 0 or not unpacking.named_as_archive(content.name):
-            return [content]
-        format = unpacking.detect(self._context.open(content))
-        if format is None:
-            raise _unknown(content)
-        return [
-            file
-            for inner in self.unpack(content, format, folder)
-            for file in self.unpack_all(inner, levels - 1, dirname(inner.name or ""))
-        ]
+    def unpack_all(self, contents: list[Content], levels: int) -> list[Content]:
+        files = []
+        for level in range(levels + 1):
+            inner = []
+            for content in contents:
+                if not unpacking.named_as_archive(content.name):
+                    files.append(content)
+                elif format := unpacking.detect(self._context.open(content)):
+                    inner += self.unpack(content, format, nested=level > 0)
+                else:
+                    raise _unknown(content)
+            contents = inner
+        return files + contents
 
-    def unpack(self, archive: Content, format: str, folder: str) -> list[Content]:
+    def unpack(self, archive: Content, format: str, *, nested: bool = False) -> list[Content]:
         """All entries go into one object, so that 10,000 small files are not 10,000 requests."""
         if not archive.size:  # gzip would read it as an empty file
             raise Refused(f"{archive.name or 'The content'} is empty")
+        path = self.lineage[archive.name or ""].fullName if nested else archive.name
+        folder = dirname(path or "") if nested else ""
         found: list[tuple[str | None, _Place]] = []
 
         def extracted() -> Iterator[bytes]:
             end = 0
             places: dict[str | None, _Place] = {}
-            for entry in self._unpacker.entries(self._context.open(archive), format, archive.name):
+            for entry in self.unpacker.entries(self._context.open(archive), format, path):
                 name = entry.name
                 if name and format.startswith(("zip", "tar")):
                     name = join(folder, name)
-                self._count_entry(name)
+                name = self._enter(name, archive.name)
                 if entry.same_as:
                     if not (place := places.get(entry.same_as)):
                         raise Refused(f"{name} is a link to {entry.same_as}, which is missing")
@@ -151,8 +190,18 @@ class _Extraction:
             segments = (archive if in_place else packed).slice(offset, size).segments
             media_type = media_types.by_name(name) or media_types.BINARY
             files.append(Content(name=name, media_type=media_type, segments=segments))
-            self.lineage[name or ""] = {"fullName": name, "parentContentName": archive.name}
         return files
+
+    def _enter(self, path: str | None, archive: str | None) -> str | None:
+        """Gives the file a name that no other has, and notes where it came from."""
+        name = path
+        while name and name in self.lineage:
+            self._repeats[wanted := f"{archive or ''}:{path}"] += 1
+            repeat = self._repeats[wanted]
+            name = wanted if repeat == 1 else f"{archive or ''}:{repeat}:{path}"
+        self._count_entry(name)
+        self.lineage[name or ""] = _Origin(path, archive, name != path)
+        return name
 
     def _count_entry(self, name: str | None) -> None:
         limits.check_name(name)

@@ -2,10 +2,10 @@ from collections.abc import Iterator
 from itertools import islice, repeat
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, ValidationInfo, field_validator
 
 from domain import patterns
-from domain.actions.base import DELTAFI, Regex
+from domain.actions.base import DELTAFI, Charset, Regex
 from domain.actions.context import DOCUMENT_BYTES, Context
 from domain.actions.formats import text
 from domain.actions.selection import Rewriting
@@ -19,14 +19,14 @@ class FilterLines(Rewriting):
     """Keeps some lines: it skips, takes head and tail, includes, excludes, then drops empties.
 
     Patterns are found anywhere in a line, and see neither a BOM nor the CR of a CRLF. The result
-    ends with a delimiter if the input did.
+    ends with a delimiter if the input did. A negative count is ignored.
     """
 
     type_name = DELTAFI + "filterlines.FilterLines"
 
-    skip_lines: int = Field(0, ge=0, description="How many lines to drop from the start.")
-    head_lines: int | None = Field(None, ge=0, description="Keep this many from the start.")
-    tail_lines: int | None = Field(None, ge=0, description="Keep this many from the end, too.")
+    skip_lines: int = Field(0, description="How many lines to drop from the start.")
+    head_lines: int | None = Field(None, description="Keep this many from the start.")
+    tail_lines: int | None = Field(None, description="Keep this many from the end, too.")
     include_patterns: list[Regex] = Field([], description="Keep only lines that match.")
     exclude_patterns: list[Regex] = Field([], description="Drop lines that match.")
     include_match_mode: Mode = Field("OR", description="Any pattern, or all of them.")
@@ -34,32 +34,50 @@ class FilterLines(Rewriting):
     keep_empty: bool = Field(True, description="Keep empty lines.")
     line_delimiter: str = Field("\n", min_length=1, description="What ends a line.")
     preserve_delimiter: bool = Field(True, description="If false, lines are joined by newlines.")
+    input_charset: Charset | None = Field(
+        None, description="The [character set](#character-sets), which the result keeps."
+    )
+
+    @field_validator("skip_lines", "head_lines", "tail_lines")
+    @classmethod
+    def _negative_is_unset(cls, count: int | None, info: ValidationInfo) -> int | None:
+        return cls.model_fields[str(info.field_name)].default if count and count < 0 else count
 
     def rewrite(self, context: Context, content: Content) -> Content:
-        kept = text.encoded(self._filtered(context, content))
-        return context.write(kept, content.name, content.media_type, content.tags)
+        with text.readable(self.input_charset):
+            source = self._text(context, content)
+            kept = source.saved(self._filtered(context, content, source))
+            return context.write(kept, content.name, content.media_type, content.tags)
 
-    def _filtered(self, context: Context, content: Content) -> Iterator[str]:
-        def lines() -> Iterator[str]:
-            return islice(self._lines(context, content), self.skip_lines, None)
+    def _text(self, context: Context, content: Content) -> text.Editable:
+        only_ascii = self.line_delimiter.isascii() and all(
+            map(patterns.only_ascii, self.include_patterns + self.exclude_patterns)
+        )
+        return text.Editable(context.read(content), self.input_charset, only_ascii=only_ascii)
+
+    def _filtered(self, context: Context, content: Content, source: text.Editable) -> Iterator[str]:
+        def lines(of: text.Editable) -> Iterator[str]:
+            return islice(self._lines(of.pieces), self.skip_lines, None)
 
         # Counting first takes a second read, and no memory however long the tail is.
-        tail = sum(1 for _ in lines()) - self.tail_lines if self.tail_lines else None
+        tail = None
+        if self.tail_lines:
+            tail = sum(1 for _ in lines(self._text(context, content))) - self.tail_lines
         head = (self.head_lines or 0) if self.tail_lines is not None else self.head_lines
         delimiter = self.line_delimiter if self.preserve_delimiter else "\n"
         last = None
-        for number, line in enumerate(lines()):
+        for number, line in enumerate(lines(source)):
             if head is not None and number >= head:
                 if tail is None:
                     break
                 if number < tail:
                     continue
-            if self._wanted(line.removeprefix("\ufeff").removesuffix("\r")):
+            if self._wanted(line.removeprefix(text.BOM).removesuffix("\r")):
                 if last is not None:
                     yield last + delimiter
                 last = line
         if last is not None:
-            ending = self.line_delimiter.encode()
+            ending = source.spelled(self.line_delimiter)
             end = content.slice(max(0, content.size - len(ending)), len(ending))
             if context.load(end) == ending:
                 yield last + delimiter
@@ -74,10 +92,9 @@ class FilterLines(Rewriting):
             return False
         return self.keep_empty or bool(line)
 
-    def _lines(self, context: Context, content: Content) -> Iterator[str]:
+    def _lines(self, pieces: Iterator[str]) -> Iterator[str]:
         held, split = "", False
-        words = [self.line_delimiter, *self.include_patterns, *self.exclude_patterns]
-        for piece in text.searchable(context.read(content), words):
+        for piece in pieces:
             *lines, held = (held + piece).split(self.line_delimiter)
             split = split or bool(lines)
             yield from lines

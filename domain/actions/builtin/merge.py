@@ -15,12 +15,19 @@ class Merge(BuiltIn):
     merged_filename: str | None = Field(None, description="By default, the first content's.")
     media_type: str | None = Field(None, description="By default, the first content's.")
 
+    separator: str = Field("", description='Put between contents, as UTF-8, such as `"\\n"`.')
+
     def run(self, context: Context) -> Result:
         if not context.content:
             return Errored(cause="No content found")
+        first, *rest = context.content
+        between = []
+        if self.separator and rest:
+            between = context.write([self.separator.encode()], None, first.media_type).segments
         merged = Content(
-            name=self.merged_filename or context.content[0].name,
-            media_type=self.media_type or context.content[0].media_type,
-            segments=[segment for content in context.content for segment in content.segments],
+            name=self.merged_filename or first.name,
+            media_type=self.media_type or first.media_type,
+            segments=first.segments
+            + [each for content in rest for each in between + content.segments],
         )
         return Transformed(content=[merged])

@@ -1,4 +1,4 @@
-import codecs
+import re
 from contextlib import suppress
 
 import puremagic
@@ -7,12 +7,14 @@ from pydantic import Field
 
 from domain.actions.base import DELTAFI, BuiltIn
 from domain.actions.context import Context
-from domain.actions.formats import media_types
+from domain.actions.formats import media_types, text, unpacking
 from domain.actions.selection import Wildcard, media_type_matches
 from domain.model.content import Content
 from domain.model.results import Errored, Result, Transformed
 
 _HEAD_BYTES = 4096
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
+_KIND_OF_TEXT = re.compile(r"text/.|.*[/+.-](json|ndjson|xml|yaml|csv|javascript|sql)\b", re.I)
 _TEXT_STARTS = {
     "%pdf-": "application/pdf",
     "<!doctype html": "text/html",
@@ -34,7 +36,9 @@ class ModifyMediaType(BuiltIn):
         False, description="An index with no content is the error `Indices out of bounds: <list>`."
     )
     autodetect: bool = Field(
-        True, description="Go by the first bytes and the name. What is not recognised stays."
+        True,
+        description="Go by the first bytes and the name. Other text becomes `text/plain`, unless "
+        "its type is already a kind of text. What is not recognised stays.",
     )
     autodetect_by_name_only: bool = Field(False, description="Do not read the content.")
 
@@ -67,14 +71,12 @@ class ModifyMediaType(BuiltIn):
 
 def _detected(head: bytes, named: str | None, present: str) -> str | None:
     # Text first: short signatures, such as a bitmap's "BM", also begin ordinary sentences.
-    with suppress(UnicodeError):
-        start = codecs.getincrementaldecoder("utf-8-sig")().decode(head).lstrip().lower()
-        if "\0" not in start:
-            shown = next((kind for s, kind in _TEXT_STARTS.items() if start.startswith(s)), None)
-            return named or shown or ("text/plain" if present == media_types.BINARY else None)
-    if named and named.startswith("text/") and b"\0" not in head:
-        return named  # text in an older character set
-    if head.startswith(b"PK\x03\x04"):  # Office documents are zips too
+    start = "".join(text.decoded([head], errors="replace")).lstrip().lower()
+    # An older character set has bytes that are not UTF-8, but no control characters.
+    if "\0" not in start and not ("\ufffd" in start[:-1] and _CONTROL.search(start)):
+        shown = next((kind for s, kind in _TEXT_STARTS.items() if start.startswith(s)), None)
+        return named or shown or (None if _KIND_OF_TEXT.match(present) else "text/plain")
+    if unpacking.ZIP_START.match(head):  # Office documents are zips too
         return named if named and "vnd." in named else "application/zip"
     with suppress(puremagic.PureError):
         if matches := [match for match in puremagic.magic_string(head) if match.mime_type]:

@@ -1,11 +1,11 @@
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Self
 
 from pydantic import Field, model_validator
 
 from domain import patterns
-from domain.actions.base import DELTAFI, invalid
+from domain.actions.base import DELTAFI, Charset, invalid
 from domain.actions.context import Context
 from domain.actions.formats import text
 from domain.actions.selection import Rewriting
@@ -17,7 +17,7 @@ _ESCAPE = re.compile(r"\\Q.*?(?:\\E|\Z)|\[\\b\]|\\.", re.DOTALL)
 
 
 class ReplaceText(Rewriting):
-    """Replaces UTF-8 text. All other bytes stay as they are.
+    """Replaces text. All else stays as it is.
 
     In a regular expression, `.`, `^` and `$` take CRLF and CR for line breaks, as Java's do.
     """
@@ -28,6 +28,9 @@ class ReplaceText(Rewriting):
     replacement: str = Field(description="With `regex`, `$1` or `${name}` is a group.")
     regex: bool = Field(False, description="`searchValue` is a regular expression.")
     replace_first: bool = Field(False, description="Replace only the first in each content.")
+    input_charset: Charset | None = Field(
+        None, description="The [character set](#character-sets), which the result keeps."
+    )
 
     @model_validator(mode="after")
     def _usable_pattern(self) -> Self:
@@ -39,22 +42,26 @@ class ReplaceText(Rewriting):
         return self
 
     def rewrite(self, context: Context, content: Content) -> Content:
-        pieces = self._by_regex(context, content) if self.regex else self._literal(context, content)
-        return context.write(text.encoded(pieces), content.name, content.media_type, content.tags)
+        chunks = [context.load(content)] if self.regex else context.read(content)
+        is_plain = patterns.only_ascii if self.regex else str.isascii
+        only_ascii = is_plain(self.search_value) and self.replacement.isascii()
+        with text.readable(self.input_charset):
+            source = text.Editable(chunks, self.input_charset, only_ascii=only_ascii)
+            replaced = source.saved(
+                (self._by_regex if self.regex else self._literal)(source.pieces)
+            )
+            return context.write(replaced, content.name, content.media_type, content.tags)
 
-    def _text(self, chunks: Iterable[bytes]) -> Iterator[str]:
-        return text.searchable(chunks, [self.search_value, self.replacement])
-
-    def _by_regex(self, context: Context, content: Content) -> Iterator[str]:
-        whole = "".join(self._text([context.load(content)]))
-        if whole.startswith("\ufeff"):  # or `^` would not find the first line
+    def _by_regex(self, pieces: Iterator[str]) -> Iterator[str]:
+        whole = "".join(pieces)
+        if whole.startswith(text.BOM):  # or `^` would not find the first line
             yield whole[0]
             whole = whole[1:]
         pattern = _with_any_line_break(self.search_value)
         yield from patterns.replace(pattern, self.replacement, whole, first=self.replace_first)
 
-    def _literal(self, context: Context, content: Content) -> Iterator[str]:
-        pieces, held = self._text(context.read(content)), ""
+    def _literal(self, pieces: Iterator[str]) -> Iterator[str]:
+        held = ""
         for piece in pieces:
             *before, held = (held + piece).split(self.search_value, 1 if self.replace_first else -1)
             for each in before:

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
-from typing import IO
+from typing import Literal
 
 from domain.actions.context import DOCUMENT_BYTES
 from domain.errors import Refused, TooLarge
@@ -18,12 +18,16 @@ _TITLE_HINT = "If there is a title above the header, set csvSkipLines"
 # What a spreadsheet would run. Signed numbers and telephone numbers call nothing.
 _FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d\s.,()%eE+-]*\Z)")
 
+_Quoting = Literal[0, 3]
+
 csv.field_size_limit(DOCUMENT_BYTES)
 
 
-def read(file: IO[str], delimiter: str | None, skip: int) -> Iterator[dict[str, str]]:
+def read(
+    text: Iterable[str], delimiter: str | None, skip: int, *, quotes: bool
+) -> Iterator[dict[str, str]]:
     """Each row under its header's names. Blank rows and repeats of the header are left out."""
-    rows = _rows(file, delimiter, skip)
+    rows = _rows(_lines(text), delimiter, skip, csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE)
     header_line, header = next(rows, (0, []))
     names = _names(header_line, header)
     named = max(index for index, name in enumerate(names) if name) + 1
@@ -40,7 +44,10 @@ def read(file: IO[str], delimiter: str | None, skip: int) -> Iterator[dict[str, 
         yield dict(zip(names[:named], row, strict=False))
 
 
-def write(rows: Iterable[list[str]]) -> Iterator[str]:
+def write(rows: Iterable[list[str]], *, quotes: bool) -> Iterator[str]:
+    if not quotes:
+        yield from map(_unquoted, rows)
+        return
     line = io.StringIO()
     # With CRLF as its terminator the writer quotes a lone CR too, as it must.
     writer = csv.writer(line, lineterminator="\r\n")
@@ -49,6 +56,13 @@ def write(rows: Iterable[list[str]]) -> Iterator[str]:
         yield line.getvalue().removesuffix("\r\n") + "\n"
         line.seek(0)
         line.truncate()
+
+
+def _unquoted(row: list[str]) -> str:
+    line = ",".join(row)
+    if line.count(",") >= len(row) or "\n" in line or "\r" in line:
+        raise Refused("A cell holds a comma or a line break, so csvWriteQuotes cannot be false")
+    return line + "\n"
 
 
 def is_formula(cell: str) -> bool:
@@ -60,7 +74,7 @@ def _names(line: int, header: list[str]) -> list[str]:
     if not names:
         raise Refused("The CSV is empty: it needs a header row")
     if any("\0" in name for name in names):
-        raise Refused("The header holds NUL bytes. If this is UTF-16 text, set inputCharset")
+        raise Refused("The header holds NUL bytes. If it is UTF-16 or UTF-32, set inputCharset")
     while not names[-1]:
         names.pop()
     # A nameless first column is how R and pandas save row labels.
@@ -75,27 +89,53 @@ def _names(line: int, header: list[str]) -> list[str]:
     return names
 
 
-def _rows(file: IO[str], delimiter: str | None, skip: int) -> Iterator[tuple[int, list[str]]]:
+def _lines(text: Iterable[str]) -> Iterator[str]:
+    """Each with its ending, which is LF, CRLF or CR."""
+    held = ""
+    for piece in text:
+        if "\n" in piece or "\r" in piece:
+            # The last may go on in the next piece, if only with the LF of a CRLF.
+            *whole, held = io.StringIO(held + piece, newline="")
+            yield from whole
+        elif len(held := held + piece) > DOCUMENT_BYTES:
+            break
+    else:
+        yield from io.StringIO(held, newline="")
+        return
+    raise _too_long()
+
+
+def _too_long() -> TooLarge:
+    return TooLarge(f"A row is longer than {DOCUMENT_BYTES:,} characters")
+
+
+def _rows(
+    source: Iterator[str], delimiter: str | None, skip: int, quoting: _Quoting
+) -> Iterator[tuple[int, list[str]]]:
     held = 0
 
     def next_line() -> str:
         nonlocal held
-        line = file.readline(DOCUMENT_BYTES + 1)
+        line = next(source, "")
         held += len(line)
         if held > DOCUMENT_BYTES:
-            raise TooLarge(f"A row is longer than {DOCUMENT_BYTES:,} characters")
+            raise _too_long()
         return line
 
     lines = islice(iter(next_line, ""), skip, None)
     sample = _sample(lines, lambda: held)
     if sample and (declared := re.fullmatch(r'"?sep=(.)"?\s*', sample[0])):
         delimiter, sample, skip = delimiter or declared[1], sample[1:], skip + 1
-    delimiter = delimiter or _delimiter(sample)
+    delimiter = delimiter or _delimiter(sample, quoting)
     # A header typed as `a, b, c` says that the space after a delimiter is not data.
-    header = next(iter(_sampled(sample, delimiter)), [])
+    header = next(iter(_sampled(sample, delimiter, quoting)), [])
     spaced = len(header) > 1 and all(name.startswith(" ") for name in header[1:])
     reader = csv.reader(
-        chain(sample, lines), delimiter=delimiter, skipinitialspace=spaced, strict=True
+        chain(sample, lines),
+        delimiter=delimiter,
+        skipinitialspace=spaced,
+        quoting=quoting,
+        strict=True,
     )
     line = skip + 1
     try:
@@ -104,7 +144,10 @@ def _rows(file: IO[str], delimiter: str | None, skip: int) -> Iterator[tuple[int
                 yield line, row
             line, held = skip + reader.line_num + 1, 0
     except csv.Error as error:
-        raise Refused(f"The quotes in the row on line {line} do not pair up: {error}") from None
+        raise Refused(
+            f"The quotes in the row on line {line} do not pair up: {error}. "
+            "If quotes are ordinary characters in this file, set csvReadQuotes to false"
+        ) from None
 
 
 def _sample(lines: Iterator[str], size: Callable[[], int]) -> list[str]:
@@ -116,18 +159,18 @@ def _sample(lines: Iterator[str], size: Callable[[], int]) -> list[str]:
     return sample
 
 
-def _sampled(sample: list[str], delimiter: str) -> list[list[str]]:
+def _sampled(sample: list[str], delimiter: str, quoting: _Quoting) -> list[list[str]]:
     """The rows that can be read with this delimiter. The sample may end inside one."""
     rows = []
     with suppress(csv.Error):
-        for row in csv.reader(sample, delimiter=delimiter, strict=True):
+        for row in csv.reader(sample, delimiter=delimiter, quoting=quoting, strict=True):
             if "".join(row).strip("".join(_DELIMITERS) + " "):
                 rows.append(row)
     return rows
 
 
-def _delimiter(sample: list[str]) -> str:
-    widths = {each: [len(row) for row in _sampled(sample, each)] for each in _DELIMITERS}
+def _delimiter(sample: list[str], quoting: _Quoting) -> str:
+    widths = {each: [len(row) for row in _sampled(sample, each, quoting)] for each in _DELIMITERS}
     splitting = [each for each, found in widths.items() if found and found[0] > 1]
     even = [each for each in splitting if len(set(widths[each])) == 1]
     # Quotes that pair up with one delimiter only also tell them apart.

@@ -1,20 +1,55 @@
 """JSON, with numbers exactly as they were written."""
 
-import sys
+import json
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from functools import partial
+from decimal import Decimal
+from functools import lru_cache
 from itertools import chain
-from typing import Any
+from typing import Any, NoReturn, Self
 
-import ijson
 import msgspec
 
 from domain.actions.context import DOCUMENT_BYTES
 from domain.errors import Refused, TooLarge
 
 DEPTH = 200
+CONTAINERS = 2_000_000
+"""The most arrays and objects in one value: each takes up to 200 bytes."""
 
-_encode = msgspec.json.Encoder(decimal_format="number").encode
+_NOT_BLANK = re.compile(r"[^ \t\r\n]")
+_LONGEST_TOKEN = len(r"\ud83d\ude00")
+"""A token that the end of a piece cuts short looks wrong at most this far before that end."""
+
+
+class Spelled(float):
+    """A number that a float would write in another way, such as `1.10` or `1e5`."""
+
+    __slots__ = ("written",)
+    written: str
+
+    def __new__(cls, written: str) -> Self:
+        number = super().__new__(cls, written)
+        number.written = written
+        return number
+
+
+@lru_cache(maxsize=4096)  # short numbers come millions of times, and can share one object
+def fraction(written: str) -> float:
+    plain = float(written)
+    return plain if "e" not in written and repr(plain) == written else Spelled(written)
+
+
+def whole(written: str) -> float:
+    return Spelled(written) if written == "-0" or len(written) > 1000 else int(written)
+
+
+def exact(number: float) -> Decimal:
+    return Decimal(dumps(number))
+
+
+_encode = msgspec.json.Encoder(enc_hook=lambda number: msgspec.Raw(number.written)).encode
 
 
 def dumps(value: Any) -> str:
@@ -28,82 +63,137 @@ def as_text(value: Any) -> str:
 def read(text: Iterable[str]) -> Any:
     """One value; or an iterator, for an array or for JSON Lines, that holds one item at a time."""
     reader = _Reader(text)
-    event = next(reader.events)
-    if event[0] == "start_array":
+    if reader.take("["):
         return reader.array()
-    first = reader.item(event)
-    more = map(reader.item, reader.events)
-    for second in more:
-        return chain([first, second], more)
-    return first
+    first = reader.value()
+    return chain([first], reader.lines()) if reader.peek() else first
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
+        raise Refused(f"A JSON object has the key {key[:100]!r} twice")
+    return members
+
+
+def _constant(word: str) -> NoReturn:
+    raise Refused(f"The JSON is malformed: {word} is not a JSON value; write null")
+
+
+_parse = json.JSONDecoder(
+    object_pairs_hook=_object, parse_float=fraction, parse_int=whole, parse_constant=_constant
+).raw_decode
 
 
 class _Reader:
-    def __init__(self, text: Iterable[str]) -> None:
-        self._pieces = filter(None, text)
-        self._held = 0
-        self.events = self._events()
+    """Parses one value at a time from a window, which it widens until the value fits."""
 
-    def read(self, size: int) -> bytes:
-        """What ijson calls. It reads nothing first, to learn that it gets bytes."""
-        chunk = next(self._pieces, "").encode() if size else b""
-        self._held += len(chunk)
-        if self._held > DOCUMENT_BYTES:
-            raise TooLarge(
-                f"A JSON value is held in memory, up to {DOCUMENT_BYTES:,} bytes. "
-                "Only a top-level array or JSON Lines can be larger"
-            )
-        return chunk
+    def __init__(self, text: Iterable[str]) -> None:
+        self._pieces = iter(text)
+        self._window, self._at, self._lines_before = "", 0, 0
 
     def array(self) -> Iterator[Any]:
-        for event in self.events:
-            if event[0] == "end_array":
-                break
-            yield self.item(event)
-        if next(self.events, None):
+        if not self.take("]"):
+            yield self.value()
+            while self.take(","):
+                yield self.value()
+            if not self.take("]"):
+                raise self._malformed("Expecting ',' or ']'", self._at)
+        if self.peek():
             raise Refused("More JSON follows the top-level array")
 
-    def item(self, event: tuple[str, Any]) -> Any:
-        value = self._value(event, 0)
-        self._held = 0
+    def lines(self) -> Iterator[Any]:
+        while self.peek():
+            yield self.value()
+
+    def peek(self) -> str:
+        """The next character that is not blank, or none at the end."""
+        while not (found := _NOT_BLANK.search(self._window, self._at)):
+            self._at = len(self._window)
+            if not self._widen():
+                return ""
+        self._at = found.start()
+        return found[0]
+
+    def take(self, mark: str) -> bool:
+        taken = self.peek() == mark
+        self._at += taken
+        return taken
+
+    def value(self) -> Any:
+        self.peek()
+        while True:
+            try:
+                value, end = _parse(self._window, self._at)
+            except json.JSONDecodeError as error:
+                cut = self._near_end(error.pos) or error.msg.startswith("Unterminated")
+                if not (cut and self._widen()):
+                    raise self._malformed(error.msg, error.pos) from None
+            except RecursionError:
+                raise _too_deep() from None
+            else:
+                if not (isinstance(value, int | float) and self._near_end(end) and self._widen()):
+                    break
+        if end - self._at > DOCUMENT_BYTES:
+            raise _too_large(f"{DOCUMENT_BYTES:,} characters")
+        if _containers(self._window, self._at, end) > DEPTH:
+            _check_depth(value)
+        self._at = end
         return value
 
-    def _events(self) -> Iterator[tuple[str, Any]]:
-        try:
-            yield from iter(
-                partial(next, ijson.basic_parse(self, multiple_values=True), None), None
-            )
-        except (ijson.JSONError, UnicodeError) as error:
-            raise _malformed(error) from None
-        except (ArithmeticError, ValueError, SystemError):  # how ijson's C code reports this
-            raise TooLarge("The JSON holds a number with too many digits") from None
+    def _near_end(self, position: int) -> bool:
+        return len(self._window) - position <= _LONGEST_TOKEN
 
-    def _value(self, event: tuple[str, Any], depth: int) -> Any:
-        kind, value = event
-        if kind not in ("start_map", "start_array"):
-            return value
-        if depth >= DEPTH:
-            raise TooLarge(f"The JSON nests deeper than {DEPTH}")
-        if kind == "start_array":
-            items = []
-            while (event := next(self.events))[0] != "end_array":
-                items.append(self._value(event, depth + 1))
-            return items
-        members = {}
-        while (key := next(self.events)[1]) is not None:
-            if key in members:
-                raise Refused(f"A JSON object has the key {key[:100]!r} twice")
-            members[sys.intern(key)] = self._value(next(self.events), depth + 1)
-        return members
+    def _widen(self) -> bool:
+        """Drops what has been parsed and doubles the rest. False if there is no more text."""
+        held = len(self._window) - self._at
+        if held > DOCUMENT_BYTES:
+            raise _too_large(f"{DOCUMENT_BYTES:,} characters")
+        more, size = [], held
+        for piece in self._pieces:
+            more.append(piece)
+            if (size := size + len(piece)) > min(2 * held, DOCUMENT_BYTES):
+                break
+        if size == held:
+            return False
+        self._lines_before += self._window.count("\n", 0, self._at)
+        self._window, self._at = "".join([self._window[self._at :], *more]), 0
+        if _containers(self._window, 0, size) > CONTAINERS:
+            raise _too_large(f"{CONTAINERS:,} arrays and objects")
+        return True
+
+    def _malformed(self, problem: str, position: int) -> Refused:
+        line = self._lines_before + self._window.count("\n", 0, position) + 1
+        rest = self._window[position : position + 30]
+        where = f"before {rest!r}" if rest else "where it ends"
+        return Refused(
+            f"The JSON is malformed on line {line}, {where}: {problem.removesuffix(' at')}"
+        )
 
 
-def _malformed(error: Exception) -> Refused:
-    """The parser draws the problem over three lines, as bytes if that cuts a character."""
-    drawn = error.args[0].decode(errors="ignore") if type(error.args[0]) is bytes else str(error)
-    problem, _, rest = drawn.partition("\n")
-    near = " ".join(rest.partition("(right here)")[0].split())
-    return Refused(
-        f"The JSON is malformed: {problem.rstrip('.')}" + (f", near {near}" if near else "")
+def _containers(text: str, start: int, end: int) -> int:
+    """At most: those in strings count too."""
+    return text.count("[", start, end) + text.count("{", start, end)
+
+
+def _check_depth(value: Any) -> None:
+    level = [value]
+    for _ in range(DEPTH + 1):
+        if not (holders := [each for each in level if isinstance(each, dict | list)]):
+            return
+        level = [v for each in holders for v in (each.values() if type(each) is dict else each)]
+    raise _too_deep()
+
+
+def _too_deep() -> TooLarge:
+    return TooLarge(f"The JSON nests deeper than {DEPTH}")
+
+
+def _too_large(limit: str) -> TooLarge:
+    return TooLarge(
+        f"A JSON value is held in memory, up to {limit}. "
+        "Only a top-level array or JSON Lines can be larger"
     )
 
 

@@ -1,41 +1,83 @@
-"""Content as a stream of text."""
+"""Bytes as text. A byte order mark says the character set, whatever else was asked for."""
 
 import codecs
 import io
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain
+
+import webencodings  # type: ignore[import-untyped]
 
 from domain.errors import Refused
 
+BOM = "\ufeff"
 _BATCH_CHARACTERS = 64 * 1024
-_UTF_16_MARKS = ("\udcff\udcfe", "\udcfe\udcff")
 
 
-def decoded(chunks: Iterable[bytes], charset: str = "utf-8-sig") -> Iterator[str]:
+def decoded(
+    chunks: Iterable[bytes], charset: str | None = None, errors: str = "strict"
+) -> Iterator[str]:
+    """The text in pieces, without its mark. Raises UnicodeError: see `readable`."""
+    yield from _decode(chunks, charset, errors)[0]
+
+
+def _decode(
+    chunks: Iterable[bytes], charset: str | None, errors: str
+) -> tuple[Iterator[str], codecs.CodecInfo, bool]:
+    """Also gives the character set that is used, and whether a mark chose it."""
+    codec = codecs.lookup(charset or "utf-8")  # by the web's names, latin-1 would be windows-1252
+    if codec.name.startswith("utf-32"):  # the web has none, and would take its mark for UTF-16's
+        return codecs.iterdecode(chunks, codec.name, errors), codec, False
+    asked = webencodings.Encoding(codec.name, codec)
+    pieces, used = webencodings.iter_decode(chunks, asked, errors)
+    return pieces, used.codec_info, used is not asked
+
+
+@contextmanager
+def readable(charset: str | None) -> Iterator[None]:
+    """For an action that has `inputCharset`: says what to do about text that does not fit it."""
     try:
-        yield from codecs.iterdecode(chunks, charset)
+        yield
+    except UnicodeEncodeError as error:
+        character = f"U+{ord(error.object[error.start]):04X}"
+        raise Refused(f"{character} cannot be written as {_named(error, charset)}") from None
     except UnicodeError as error:
-        raise not_text(charset, error) from None
+        raise Refused(
+            f"The content is not {_named(error, charset)} text "
+            f"({getattr(error, 'reason', error)}); set inputCharset to its character set, "
+            "such as windows-1252"
+        ) from None
 
 
-def not_text(charset: str, error: UnicodeError) -> Refused:
-    name = charset.removesuffix("-sig").upper()
-    reason = getattr(error, "reason", error)
-    return Refused(f"The content is not {name} text ({reason}); save it as {name}")
+def _named(error: UnicodeError, charset: str | None) -> str:
+    used = getattr(error, "encoding", "")
+    return (used if used.startswith("utf") else charset or "utf-8").upper()
 
 
-def searchable(chunks: Iterable[bytes], words: Iterable[str]) -> Iterator[str]:
-    """Text in which to find or put `words`. Refused if its character set spells them otherwise.
+class Editable:
+    """Text that is written back as it was saved. A mark is its first character."""
 
-    Bytes that are not UTF-8 come out of `encoded` as they went in.
-    """
-    errors = "surrogateescape" if all(map(str.isascii, words)) else "strict"
-    try:
-        for number, piece in enumerate(codecs.iterdecode(chunks, "utf-8", errors)):
-            if number == 0 and piece.startswith(_UTF_16_MARKS):
-                raise UnicodeError("it begins as UTF-16 does")
-            yield piece
-    except UnicodeError as error:
-        raise not_text("utf-8", error) from None
+    def __init__(self, chunks: Iterable[bytes], charset: str | None, *, only_ascii: bool) -> None:
+        """With `only_ascii` the edit needs no other character, so their bytes may be any."""
+        self._errors = "surrogateescape" if only_ascii and not charset else "strict"
+        pieces, self._codec, self._marked = _decode(chunks, charset, self._errors)
+        self.pieces = chain(BOM * self._marked, pieces)
+
+    def saved(self, pieces: Iterable[str]) -> Iterator[bytes]:
+        encode = self._codec.incrementalencoder(self._errors).encode
+        batches = filter(None, _batches(pieces))
+        if first := next(batches, ""):
+            # UTF-16 cannot be read without its mark, even if the line that had it is dropped.
+            needs_mark = self._marked and self._codec.name != "utf-8"
+            yield encode(BOM + first.removeprefix(BOM) if needs_mark else first)
+            yield from map(encode, batches)
+            yield encode("", True)
+
+    def spelled(self, word: str) -> bytes:
+        """Its bytes in the middle of the text."""
+        encode = self._codec.incrementalencoder().encode
+        encode(" ")
+        return encode(word)
 
 
 def check_charset(charset: str) -> None:
@@ -46,11 +88,15 @@ def check_charset(charset: str) -> None:
 
 
 def encoded(pieces: Iterable[str]) -> Iterator[bytes]:
+    return map(str.encode, _batches(pieces))
+
+
+def _batches(pieces: Iterable[str]) -> Iterator[str]:
     batch, size = [], 0
     for piece in pieces:
         batch.append(piece)
         size += len(piece) + 1
         if size >= _BATCH_CHARACTERS:
-            yield "".join(batch).encode(errors="surrogateescape")
+            yield "".join(batch)
             batch, size = [], 0
-    yield "".join(batch).encode(errors="surrogateescape")
+    yield "".join(batch)

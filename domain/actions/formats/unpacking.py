@@ -10,23 +10,32 @@ import tarfile
 import unicodedata
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import IO, Any, NamedTuple, Self
+from typing import IO, Any, NamedTuple, Self, cast
 
-from domain.errors import Refused
+from domain import limits
+from domain.errors import Refused, TooLarge
 
+MEMBERS = 4 * limits.SPLIT_CHILDREN
+"""In one tar, with its folders and all else that is left out."""
+ZIP_DIRECTORY_BYTES = 40 * 1024 * 1024
+# A zip that was to be split into parts, but fitted in one, has a mark before its first entry.
+ZIP_START = re.compile(rb"(PK00|PK\x07\x08)?PK(\x03\x04|\x05\x06)")
+
+_USUAL_HEADER_BYTES = 4 * tarfile.BLOCKSIZE
 _CHUNK_BYTES = 256 * 1024
 _TAR_HEADER_BYTES = 1024 * 1024
 _OPENERS: dict[str, Any] = {"gz": gzip.open, "bz2": bz2.open, "xz": lzma.open}
 _MAGIC = {
-    "zip": re.compile(rb"PK(\x03\x04|\x05\x06)"),
+    "zip": ZIP_START,
     "gz": re.compile(rb"\x1f\x8b"),
     "bz2": re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P)"),
     "xz": re.compile(rb"\xfd7zXZ\x00"),
 }
-_EXTENSION = re.compile(r"\.(zip|tar|tgz|tbz2|txz|gz|bz2|xz)\Z", re.IGNORECASE)
+_EXTENSION = re.compile(r"\.(zip|tar|tgz|tbz2?|txz|gz|gzip|bz2|xz)\Z", re.IGNORECASE)
+_UNSUPPORTED = re.compile(r"\.(7z|7zip|ar|z|taz|rar|zst|tzst|lz4|lzma)\Z", re.IGNORECASE)
 _MAC_LEFTOVER = re.compile(r"(\A|/)(__MACOSX/|\._[^/]*\Z|\.DS_Store\Z)")
 _ZIP_UTF_8, _ZIP_UNICODE_PATH = 0x800, 0x7075
 _DAMAGE = (OSError, EOFError, ValueError, NotImplementedError, zlib.error, lzma.LZMAError)
@@ -47,7 +56,8 @@ class Entry(NamedTuple):
 
 
 def named_as_archive(name: str | None) -> bool:
-    return _EXTENSION.search(name or "") is not None
+    """Whether or not its format can be read here."""
+    return any(each.search(name or "") for each in (_EXTENSION, _UNSUPPORTED))
 
 
 def detect(file: IO[bytes]) -> str | None:
@@ -65,8 +75,9 @@ def detect(file: IO[bytes]) -> str | None:
 
 
 class Unpacker:
-    def __init__(self, name_charset: str | None) -> None:
-        self._name_charset = name_charset
+    def __init__(self, name_charset: str | None, count: Callable[[int], None]) -> None:
+        """`count` is told of bytes that have to be decompressed, but are in no entry."""
+        self._name_charset, self._count = name_charset, count
         self.warnings: set[str] = set()
 
     def entries(self, file: IO[bytes], format: str, name: str | None) -> Iterator[Entry]:
@@ -80,12 +91,14 @@ class Unpacker:
             if format == method:
                 yield Entry(name and _EXTENSION.sub(_unsuffixed, name), _chunks(stream, format))
                 return
-            yield from filter(_wanted, self._tar_entries(stream, format))
-            while method and stream.read(_CHUNK_BYTES):
-                pass  # the checksum is at the very end
+            yield from self._tar_entries(stream, format)
+            # The checksum is at the very end, after the padding that the first read takes.
+            if method and stream.read(_CHUNK_BYTES):
+                for chunk in _chunks(stream, format):
+                    self._count(len(chunk))
 
     def _zip_entries(self, file: IO[bytes]) -> Iterator[Entry]:
-        with zipfile.ZipFile(file) as archive:
+        with zipfile.ZipFile(cast(IO[bytes], _SmallReads(file))) as archive:
             for info in archive.infolist():
                 # Windows PowerShell writes backslashes.
                 name = self._name(_zip_name(info)).replace("\\", "/")
@@ -107,15 +120,24 @@ class Unpacker:
             return self._name(path.encode(errors="surrogateescape")).removeprefix("./")
 
         with tarfile.TarFile(fileobj=stream, tarinfo=_StrictHeader, encoding="utf-8") as archive:
+            members = start = 0
             while info := archive.next():
                 archive.members.clear()  # type: ignore[attr-defined]
-                if info.isreg() and (entry := archive.extractfile(info)):
+                if (members := members + 1) > MEMBERS:
+                    raise TooLarge(f"It holds more than {MEMBERS:,} files, folders and links")
+                wanted = not _MAC_LEFTOVER.search(name := named(info.name))
+                entry = archive.extractfile(info) if wanted and info.isreg() else None
+                if format != "tar":
+                    passed_over = archive.offset - start - (info.size if entry else 0)
+                    self._count(max(0, passed_over - _USUAL_HEADER_BYTES))
+                    start = archive.offset
+                if entry:
                     in_place = format == "tar" and not info.issparse()
                     place = (info.offset_data, info.size) if in_place else None
-                    yield Entry(named(info.name), _chunks(entry, format), place)
-                elif info.islnk():
-                    yield Entry(named(info.name), iter(()), same_as=named(info.linkname))
-                elif not info.isdir():
+                    yield Entry(name, _chunks(entry, format), place)
+                elif wanted and info.islnk():
+                    yield Entry(name, iter(()), same_as=named(info.linkname))
+                elif wanted and not info.isdir():
                     self.warnings.add(_LEFT_OUT)
 
     def _name(self, written: bytes) -> str:
@@ -127,6 +149,21 @@ class Unpacker:
                 self.warnings.add(_GUESSED)
         # macOS writes an accent apart from its letter, where nothing typed would match it.
         return unicodedata.normalize("NFC", name.partition("\0")[0])
+
+
+class _SmallReads:
+    """zipfile reads the list of entries at once, and then takes ten times its size to hold it."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+
+    def read(self, size: int = -1) -> bytes:
+        if size > ZIP_DIRECTORY_BYTES:
+            raise TooLarge(f"Its list of entries is longer than {ZIP_DIRECTORY_BYTES:,} bytes")
+        return self._file.read(size)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._file, name)
 
 
 def _wanted(entry: Entry) -> bool:

@@ -33,7 +33,9 @@ _SAFE: dict[str, Any] = {
     "remove_comments": True,
     "remove_pis": True,
 }
-_SCHEMA_HINT = re.compile(r"\{http://www.w3.org/2001/XMLSchema-instance\}\w*chemaLocation")
+_INSTANCE = "{http://www.w3.org/2001/XMLSchema-instance}"
+_NIL = _INSTANCE + "nil"
+_NOT_DATA = {_NIL, _INSTANCE + "schemaLocation", _INSTANCE + "noNamespaceSchemaLocation"}
 _NOT_AS_DECLARED = re.compile(rb"<\?xml [^>]*encoding *= *.(utf-(16|32))", re.IGNORECASE)
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "\r": "&#13;"})
@@ -173,13 +175,15 @@ def _well_formed() -> Iterator[None]:
 def _data(element: Element, children: _Fields, text: str) -> Any:
     """Attributes and children become keys, without their namespace. Repeats become a list."""
     fields: _Fields = {}
-    for name, value in element.items():
-        if not _SCHEMA_HINT.fullmatch(str(name)):
+    attributes = element.items()
+    nil = bool(attributes) and element.get(_NIL, "").strip() in ("true", "1")
+    for name, value in attributes:
+        if name not in _NOT_DATA and not (nil and name == _INSTANCE + "type"):
             fields.setdefault(local_name(name), []).append(value)
     for name, values in children.items():
         fields[name] = fields[name] + values if name in fields else values
     if not fields:
-        return text
+        return None if nil and not text.strip() else text
     if text.strip():
         fields[TEXT_KEY] = [text]
     return {name: found if len(found) > 1 else found[0] for name, found in fields.items()}

@@ -10,6 +10,7 @@ import zlib
 import pytest
 
 from domain.actions.builtin import decompress
+from domain.actions.formats import unpacking
 from tests.support.actions import Bench, MemoryContent
 
 FILES = [("d/Årsbok 日本語.csv", b"a,b\n" * 500), ("empty", b""), ("x" * 150, bytes(range(256)))]
@@ -159,9 +160,9 @@ def test_too_many_entries_are_refused(bench, monkeypatch):
 
 @pytest.mark.parametrize(
     ("levels", "names"),
-    [(1, ["d/b.txt.gz", "top.txt"]), (2, ["d/b.txt", "top.txt"]), (99, ["d/b.txt", "top.txt"])],
+    [(1, ["top.txt", "d/b.txt.gz"]), (2, ["top.txt", "d/b.txt"]), (99, ["top.txt", "d/b.txt"])],
 )
-def test_recursion_goes_as_deep_as_asked_and_records_lineage(bench, levels, names):
+def test_recursion_goes_as_deep_as_asked_level_by_level(bench, levels, names):
     inner = zipped([("b.txt.gz", gzip.compress(b"deep"))])
     outer = bench.content(zipped([("d/in.zip", inner), ("top.txt", "top")]), "out.zip")
     *files, (_, lineage) = bench.files(
@@ -177,3 +178,93 @@ def test_content_in_no_known_format_is_an_error_or_passes_through(bench):
     assert result.metadata == {"decompressPassthrough": "true"}
     assert bench.error("Decompress").cause == "No content found"
     assert bench.error("Compress", format="zip").cause == "No content found"
+
+
+def tarred(files, after=b""):
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w") as archive:
+        for name, data, *attributes in files:
+            info = tarfile.TarInfo(name)
+            info.size = len(data)
+            for attribute, value in attributes:
+                setattr(info, attribute, value)
+            archive.addfile(info, io.BytesIO(data))
+    return gzip.compress(buffer.getvalue() + after)
+
+
+@pytest.mark.parametrize("mark", [b"PK00", b"PK\x07\x08"])
+def test_a_zip_that_was_to_be_split_but_fitted_in_one_part_is_unpacked(bench, mark):
+    assert bench.files("Decompress", mark + zipped(FILES)) == FILES
+
+
+@pytest.mark.parametrize("name", ["a.7z", "a.tar.Z", "a.RAR", "a.zst", "a.zip"])
+def test_what_is_named_as_an_archive_is_never_passed_on_packed(bench, name):
+    packed = bench.content(b"7z\xbc\xaf\x27\x1c", name)
+    holder = bench.content(zipped([(name, bench.bytes(packed))]), "out.zip")
+    for content, parameters in [
+        (packed, {"passThroughUnsupported": True}),
+        (packed, {"maxRecursionLevels": 1}),
+        (holder, {"maxRecursionLevels": 1}),
+    ]:
+        assert f"{name} is not zip" in bench.error("Decompress", content, **parameters).context
+
+
+def test_a_second_file_of_one_name_is_named_after_its_archive(bench):
+    inner = [(name, zipped([("c", name)])) for name in ("one.zip", "two.zip")]
+    outer = bench.content(zipped(inner), "out.zip")
+    *files, (_, lineage) = bench.files(
+        "Decompress", outer, maxRecursionLevels=1, lineageFilename="lineage.json"
+    )
+    assert files == [("c", b"one.zip"), ("two.zip:c", b"two.zip")]
+    assert json.loads(lineage) == {
+        name: {"fullName": full, "parentContentName": parent, "modifiedContentName": name != full}
+        for name, full, parent in [
+            ("one.zip", "one.zip", "out.zip"),
+            ("two.zip", "two.zip", "out.zip"),
+            ("c", "c", "one.zip"),
+            ("two.zip:c", "c", "two.zip"),
+        ]
+    }
+
+
+def test_no_two_files_share_a_name_however_often_it_comes(bench):
+    archive = bench.content(tarred([("c", b"")] * 3), "a.tgz")
+    assert [name for name, _ in bench.files("Decompress", archive)] == ["c", "a.tgz:c", "a.tgz:2:c"]
+
+
+@pytest.mark.parametrize(
+    ("written", "size"),
+    [("8GB", 8 * 2**30), ("1.5 kb", 1536), ("12", 12), (-1, 8 * 2**30), ("-1", 8 * 2**30)],
+)
+def test_the_cap_may_be_written_as_deltafi_writes_it(written, size):
+    assert decompress.Decompress(maxExtractedBytes=written).max_extracted_bytes == size
+
+
+def test_a_format_may_be_named_in_any_case(bench):
+    (archive,) = packed(bench, "TAR.GZ")
+    assert archive.name == "compressed.tar.gz"
+    assert bench.files("Decompress", archive, format="Tar.Gz") == FILES
+
+
+@pytest.mark.parametrize(
+    "archive",
+    [
+        tarred([("a", b"1"), ("__MACOSX/b", bytes(900_000))]),
+        tarred([("a", b"1"), ("b", bytes(900_000), ("type", b"Q"))]),
+        tarred([("a", b"1", ("pax_headers", {"comment": "x" * 900_000}))]),
+        tarred([("a", b"1")], after=bytes(900_000)),
+    ],
+    ids=["left out", "of no known type", "a header", "after the end"],
+)
+def test_the_cap_counts_what_is_unpacked_and_thrown_away(bench, archive):
+    assert bench.files("Decompress", archive, maxExtractedBytes=1_000_000) == [("a", b"1")]
+    assert "maxExtractedBytes" in bench.error("Decompress", archive, maxExtractedBytes=9999).context
+
+
+def test_entries_that_are_left_out_are_limited_too(bench, monkeypatch):
+    monkeypatch.setattr(unpacking, "MEMBERS", 2)
+    monkeypatch.setattr(unpacking, "ZIP_DIRECTORY_BYTES", 100)
+    folders = tarred([(name, b"", ("type", tarfile.DIRTYPE)) for name in "abc"])
+    assert "more than 2 files, folders" in bench.error("Decompress", folders).context
+    folders = zipped([(f"{name}/", b"") for name in "abc"])
+    assert "list of entries" in bench.error("Decompress", folders).context

@@ -105,10 +105,8 @@ def test_a_regex_replaces_the_same_whatever_ends_a_line(bench, end, pattern, exp
 @pytest.mark.parametrize(
     ("action", "data", "parameters", "cause"),
     [
-        ("FilterLines", "a\nb\n".encode("utf-16"), {"skipLines": 1}, "UTF-16"),
         ("FilterLines", b"caf\xe9\n", {"excludePatterns": ["é"]}, "not UTF-8"),
         ("FilterLines", b"a\rb\r", {"skipLines": 1}, "set lineDelimiter"),
-        ("ReplaceText", "ab".encode("utf-16"), {"searchValue": "ab", "replacement": ""}, "UTF-16"),
         ("ReplaceText", b"caf\xe9", {"searchValue": "é", "replacement": "e"}, "not UTF-8"),
         ("ReplaceText", b"caf\xe9", {"searchValue": "a", "replacement": "ä"}, "not UTF-8"),
     ],
@@ -136,6 +134,8 @@ def test_regex_replacement_has_groups_and_sees_past_a_bom(bench):
         ("ab\nb\nc\n", {"includePatterns": ["a", "b"], "includeMatchMode": "AND"}, "ab\n"),
         ("ab\nb\nc\n", {"includePatterns": ["b", "c"], "excludePatterns": ["^b"]}, "ab\nc\n"),
         ("\ufeff#x\r\n\r\nb\r\n", {"excludePatterns": ["^#x$"], "keepEmpty": False}, "b\r\n"),
+        ("1\n2\n", {"skipLines": -1, "headLines": -1, "tailLines": -2}, "1\n2\n"),
+        ("1\n2\n", {"headLines": -1, "tailLines": 1}, "2\n"),
         ("a\n\n", {}, "a\n\n"),
         ("abcdef||g||", {"lineDelimiter": "||", "preserveDelimiter": False}, "abcdef\ng\n"),
     ],
@@ -160,6 +160,10 @@ PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(20)
         (b"BMW and Audi", None, {}, "text/plain"),
         (b"\xef\xbb\xbf<?xml version='1.0'?><a/>", None, {}, "application/xml"),
         (b"PK\x03\x04\0\0", None, {}, "application/zip"),
+        (b"PK00PK\x03\x04\0\0", None, {}, "application/zip"),
+        (b"BMW and Citro\xebn cars", None, {}, "text/plain"),
+        ("BMW and Audi".encode("utf-16"), None, {}, "text/plain"),
+        ("a,b".encode("utf-16"), "a.csv", {}, "text/csv"),
         (gzip.compress(b"x", mtime=0), "a.gz", {}, "application/gzip"),
         (b"", None, {}, "application/octet-stream"),
     ],
@@ -173,3 +177,25 @@ def test_a_missing_index_can_be_an_error(bench):
     types = {"0": "a/b", "3": "a/b", "2": "a/b"}
     error = bench.error("ModifyMediaType", "x", indexMediaTypeMap=types, errorOnMissingIndex=True)
     assert error.cause == "Indices out of bounds: [2, 3]"
+
+
+@pytest.mark.parametrize(
+    ("present", "expected"),
+    [
+        ("application/data", "text/plain"),
+        ("*/*", "text/plain"),
+        ("image/png", "text/plain"),
+        ("text/csv", "text/csv"),
+        ("application/ld+json; charset=utf-8", "application/ld+json; charset=utf-8"),
+    ],
+)
+def test_plain_text_is_recognised_unless_its_type_says_more(bench, present, expected):
+    content = bench.content("Some words", "notes", present)
+    assert bench.run("ModifyMediaType", content).content[0].media_type == expected
+
+
+def test_merge_puts_its_separator_between_contents_and_stores_it_once(bench, three):
+    assert bench.output("Merge", *three, separator="\r\n") == b"0\r\n1\r\n2"
+    assert len(bench.store.objects) == 4
+    assert bench.output("Merge", three[0], separator="\r\n") == b"0"
+    assert bench.output("Merge", *three) == b"012"

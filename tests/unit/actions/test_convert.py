@@ -1,6 +1,8 @@
 import json
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from domain.actions.formats import csv_format, json_format, xml_format
 from tests.support.actions import Bench, MemoryContent
@@ -143,9 +145,12 @@ def test_text_stays_text_in_a_spreadsheet_unless_told_otherwise(bench):
 @pytest.mark.parametrize(
     ("source", "data", "target", "cause"),
     [
-        ("JSON", "", "CSV", "premature EOF"),
-        ("JSON", '{"é":1,}', "CSV", "invalid object key (must be a string), near"),
-        ("JSON", f"[{'9' * 5000}]", "CSV", "too many digits"),
+        ("JSON", "", "CSV", "line 1, where it ends"),
+        ("JSON", '{"é":1,}', "CSV", "line 1, before '}': Expecting property name"),
+        ("JSON", "[1,\n" + "2,\n" * 9 + "3 4]", "CSV", "line 11, before '4"),
+        ("JSON", "[NaN]", "CSV", "NaN is not a JSON value"),
+        ("JSON", '["\\ud83d"]', "CSV", "U+D83D cannot be written"),
+        ("JSON", "[" * 202 + "]" * 202, "CSV", "deeper than 200"),
         ("XML", "", "JSON", "malformed"),
         ("XML", '<!DOCTYPE r [<!ENTITY e "<a/>">]><r>&e;&e;</r>', "JSON", "holds elements"),
         ("XML", "<r><a/><a/>", "JSON", "malformed"),
@@ -174,7 +179,7 @@ def test_records_stream_past_the_limit_that_one_record_cannot_pass(bench, monkey
     as_xml = convert(bench, many, "JSON", "XML")
     assert convert(bench, as_xml, "XML", "JSON") == f'{{"listEntry":{many}}}'
     assert "up to 200 bytes" in refusal(bench, f"<r>{'<a/><b/>' * 50}</r>", "XML")
-    assert "up to 200 bytes" in refusal(bench, json.dumps({"a": "x" * 300}), "JSON")
+    assert "up to 200 characters" in refusal(bench, json.dumps({"a": "x" * 300}), "JSON")
     assert "longer than 200" in refusal(bench, "a\n" + "x" * 300, "CSV")
     assert "up to 200 bytes" in refusal(bench, f"<a>{'x' * 300}</a>", "XML")
 
@@ -201,3 +206,83 @@ def test_xml_is_read_in_the_character_set_that_it_declares(bench, charset):
 def test_xml_that_is_not_the_utf_16_that_it_declares_fails_with_that_cause():
     data = '<?xml version="1.0" encoding="utf-16"?><r/>'
     assert "declares utf-16" in refusal(Bench(MemoryContent(chunk=99)), data, "XML")
+
+
+@pytest.mark.parametrize(
+    "number", ["0.0000001", "1e5", "1.0E-7", "-0", "-0.0", "1e400", "9" * 5000], ids=lambda n: n[:9]
+)
+def test_a_number_is_written_as_it_came(bench, number):
+    data = f'[{{"a":{number},"b":[{number}]}}]'
+    assert convert(bench, data, "json", "json") == data
+    assert convert(bench, data, "JSON", "CSV") == f"a,b\n{number},[{number}]\n"
+    assert f"<a>{number}</a>" in convert(bench, data, "JSON", "XML")
+
+
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(-1e30, 1e30) | st.text(),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(), inner, max_size=3),
+    max_leaves=8,
+)
+
+
+@settings(max_examples=50, derandomize=True, deadline=None, database=None)
+@given(VALUES, st.integers(1, 30), st.sampled_from([None, 1]))
+def test_json_reads_the_same_wherever_its_pieces_end(value, size, indent):
+    text = json.dumps(value, indent=indent)
+    read = json_format.read(text[at : at + size] for at in range(0, len(text), size))
+    assert (list(read) if isinstance(value, list) else read) == value
+
+
+XSI = 'xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"'
+PAGE = '{"count":2,"items":[{"a":1},{"a":2}]}'
+
+
+@pytest.mark.parametrize(
+    ("source", "data", "keys", "expected"),
+    [
+        ("JSON", PAGE, "items", "a\n1\n2\n"),
+        ("JSON", PAGE, [], 'count,items\n2,"[{""a"":1},{""a"":2}]"\n'),
+        ("JSON", f'{{"data":{PAGE}}}\n' * 2, ["data", "items"], "a\n1\n2\n1\n2\n"),
+        ("JSON", '{"count":0,"items":[]}', "items", ""),
+        ("JSON", '{"user":{"a":1}}', None, 'user\n"{""a"":1}"\n'),
+        ("JSON", '{"user":{"a":1}}\n' * 2, None, "user\n" + '"{""a"":1}"\n' * 2),
+        ("JSON", '{"data":{"items":[{"a":1}]}}', None, "a\n1\n"),
+        ("XML", "<r><n>2</n><e a='1'/><e a='2'/></r>", "e", "a\n1\n2\n"),
+        ("XML", "<r><n>1</n><e a='1'/></r>", "e", "a\n1\n"),
+        ("XML", f'<r {XSI}><e><a xsi:nil="true"/><b>1</b></e></r>', None, "a,b\n,1\n"),
+        ("XML", f'<r {XSI}><e><a xsi:nil="false">1</a></e></r>', None, "a\n1\n"),
+        (
+            "XML",
+            f'<r {XSI}><e a="1" b="2"/><e xsi:nil="1" xsi:type="e"/></r>',
+            None,
+            "a,b\n1,2\n,\n",
+        ),
+    ],
+)
+def test_the_rows_of_a_table_are_found(bench, source, data, keys, expected):
+    assert convert(bench, data, source, "CSV", csvRowsAt=keys) == expected
+
+
+@pytest.mark.parametrize(
+    ("source", "data", "keys", "cause"),
+    [
+        ("JSON", PAGE, None, 'Set csvRowsAt to ["items"]'),
+        ("JSON", f'{{"data":{PAGE}}}', None, 'Set csvRowsAt to ["data", "items"]'),
+        ("XML", "<r><n>2</n><e a='1'/><e a='2'/></r>", None, 'Set csvRowsAt to ["e"]'),
+        ("JSON", PAGE, "item", "In its place: count, items"),
+    ],
+)
+def test_rows_that_are_not_plain_to_see_must_be_chosen(bench, source, data, keys, cause):
+    assert cause in refusal(bench, data, source, "CSV", csvRowsAt=keys)
+
+
+def test_nil_is_null(bench):
+    assert convert(bench, f'<r {XSI}><a xsi:nil="true"/></r>', "XML", "JSON") == '{"a":null}'
+
+
+def test_quoting_can_be_turned_off_each_way(bench):
+    data = 'a\tb\n"Big" Joe\t5" pipe\n'
+    assert "set csvReadQuotes to false" in refusal(bench, data, "CSV")
+    plain = {"csvReadQuotes": False, "csvWriteQuotes": False}
+    assert convert(bench, data, "CSV", "CSV", **plain) == 'a,b\n"Big" Joe,5" pipe\n'
+    assert "csvWriteQuotes" in refusal(bench, "a\tb\n1,5\t2", "CSV", "CSV", **plain)

@@ -1,6 +1,6 @@
 import pytest
 
-from domain import patterns
+from domain import budget
 from domain.model.results import Transformed
 
 JSON = '{"n":1.10,"no":null,"o":{"é":true},"tags":["a","b","a"],"p":[{"k":"x1","v":1},{"k":"y"}]}'
@@ -69,7 +69,7 @@ def test_json_errors_have_their_causes(bench):
     "test", ["@ =~ /(a|aa)+$/", "match(@, '(a|aa)+$')", "search(@, '(a|aa)+$')"]
 )
 def test_a_regex_in_a_json_path_cannot_hang(bench, monkeypatch, test):
-    monkeypatch.setattr(patterns, "SECONDS", 0.01)
+    monkeypatch.setattr(budget, "SECONDS", 0.05)
     assert "stopped" in from_json(bench, f"$[?({test})]", f'["{"a" * 80}!"]').context
 
 
@@ -115,3 +115,26 @@ def test_internal_entities_expand_but_not_without_bound(bench):
     nested = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
     result = from_xml(bench, "/a", f'<!DOCTYPE a [<!ENTITY e0 "x">{nested}]><a>&e9;</a>')
     assert result.cause == "Unable to read XML content"
+
+
+NUMBERS = """[{"id": 1234567890123456768, "n": "other", "x": 0.1},
+{"id": 1234567890123456789, "n": "this", "x": 0.10000000000000000001,
+"o": {"v": [1.10, 1e5, -0]}}]"""
+
+
+@pytest.mark.parametrize(
+    ("path", "value"),
+    [
+        ("$[?@.id==1234567890123456789].n", "this"),
+        ("$[?@.id>1234567890123456770].n", "this"),
+        ("$[?@.id in [1, 1234567890123456789]].n", "this"),
+        ("$[?@.id==1234567890123456789.0].n", "this"),
+        ("$[?@.x==0.10000000000000000001].n", "this"),
+        ("$[?@.x==0.10].n", "other"),
+        ("$[?@.x==1e-1].n", "other"),
+        ("$[1].o", '{"v":[1.10,1e5,-0]}'),
+        ("$[1].o.v", "1.10,1e5,-0"),
+    ],
+)
+def test_numbers_keep_their_digits(bench, path, value):
+    assert from_json(bench, path, NUMBERS).metadata == {"k": value}

@@ -1,0 +1,73 @@
+"""One allowance for a whole piece of work, such as an action or the routing of a file.
+
+Each pattern and expression has a limit of its own, but a thousand that each stay just within it
+would still outlast a function. Outside `limited`, nothing is counted.
+"""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from domain.errors import TooLarge
+
+SECONDS = 5.0
+"""Of processor time, for users' patterns, paths and expressions. Work earns more as it goes."""
+SAVED_SECONDS = 60.0
+"""The most that is in hand at once, so that a long and easy start does not pay for a runaway."""
+CLOCK_SECONDS = 540.0
+"""Leaves a worker, which has 600, time to record the outcome."""
+
+
+class OverBudget(TooLarge):
+    """Unlike the limit of one pattern or expression, this says nothing about the last one tried."""
+
+
+class _Budget:
+    def __init__(self, work: str) -> None:
+        self.work = work
+        self.processor_deadline = time.thread_time() + SECONDS
+        self.clock_deadline = time.monotonic() + CLOCK_SECONDS
+
+
+_current: ContextVar[_Budget | None] = ContextVar("budget", default=None)
+
+
+@contextmanager
+def limited(work: str) -> Iterator[None]:
+    """`work` begins the error's sentence. Inside another budget, that one goes on."""
+    token = _current.set(_current.get() or _Budget(work))
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+def earn(seconds: float) -> None:
+    """Allow more processor time, or less if `seconds` is negative. Raises if the clock ran out."""
+    if budget := _current.get():
+        most = time.thread_time() + SAVED_SECONDS
+        budget.processor_deadline = min(budget.processor_deadline + seconds, most)
+        if time.monotonic() > budget.clock_deadline:
+            raise OverBudget(
+                f"{budget.work} did not finish within its limit of {CLOCK_SECONDS:.0f} s; "
+                "split the content into smaller files"
+            )
+
+
+def seconds_left() -> float:
+    """Of processor time. Raises OverBudget if there is none."""
+    if not (budget := _current.get()):
+        return math.inf
+    if (left := budget.processor_deadline - time.thread_time()) <= 0:
+        raise exceeded()
+    return left
+
+
+def exceeded() -> OverBudget:
+    budget = _current.get()
+    return OverBudget(
+        f"{budget.work if budget else 'The work'} was stopped at its limit of processor time. "
+        "Look for a pattern with a repeat inside a repeat, or a search inside a search"
+    )
