@@ -18,7 +18,8 @@ from domain.configuration.flows import (
 from domain.configuration.plan_checks import name_faults
 from domain.configuration.plans import ActionConfiguration, JoinConfiguration, Plan
 from domain.configuration.plugins import ActionDescriptor, ActionOptions, Plugin
-from domain.configuration.variables import Resolver, scrub_quotes
+from domain.configuration.spelling import parameters_as_written
+from domain.configuration.variables import DataType, Resolver, Variable, scrub_quotes
 from domain.errors import Refused
 from domain.model.flow import FlowType
 
@@ -53,6 +54,7 @@ def build(configuration: Configuration, plan: Plan, owner: str | None) -> Build:
             faults.append((FlowErrorType.INVALID_CONFIG, "Another action has the same name"))
         faults += _action_faults(plan, action, plugin, descriptor)
         if descriptor and not resolver.missing:
+            _keep_digits(action, planned, resolver.used.values(), descriptor)
             faults += _parameter_faults(action, descriptor)
         built.actions.append(action)
         built.errors += [
@@ -120,6 +122,25 @@ def _resolve(planned: ActionConfiguration, resolver: Resolver) -> tuple[BuiltAct
     )
     faults = [(FlowErrorType.UNRESOLVED_VARIABLE, message) for message in resolver.missing]
     return action, faults + [(FlowErrorType.INVALID_CONFIG, message) for message in unfit]
+
+
+def _keep_digits(
+    action: BuiltAction,
+    planned: ActionConfiguration,
+    used: Iterable[Variable],
+    descriptor: ActionDescriptor,
+) -> None:
+    """A NUMBER variable that is `1.10` stays so in a parameter that is text."""
+    as_text = [
+        msgspec.structs.replace(each, data_type=DataType.STRING)
+        if each.data_type is DataType.NUMBER
+        else each
+        for each in used
+    ]
+    written = Resolver(as_text).resolve(planned.parameters)
+    action.parameters = parameters_as_written(
+        action.type, action.parameters, written, lambda _: descriptor.schema or {}
+    )
 
 
 def _action_faults(

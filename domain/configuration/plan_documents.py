@@ -9,6 +9,8 @@ from typing import Any, cast
 
 import yaml
 
+from domain.actions.formats.text import decoded
+
 _JSON_SUFFIXES = (".json", ".jsonc", ".jsonl")
 SUFFIXES = (".yaml", ".yml", *_JSON_SUFFIXES)
 FILE_BYTES = 4 * 1024 * 1024
@@ -41,20 +43,21 @@ def read_documents(name: str, data: bytes) -> list[Any]:
     if len(data) > FILE_BYTES:
         raise Unreadable(f"it is over the limit of {FILE_BYTES:,} bytes")
     try:
+        text = "".join(decoded([data]))
         is_json = name.lower().endswith(_JSON_SUFFIXES)
-        documents = list(_json(data) if is_json else yaml.load_all(data, _Loader))
+        documents = list(_json(text) if is_json else yaml.load_all(text, _Loader))
     except json.JSONDecodeError as error:
-        raise _mistake(data, error.lineno, error.colno, error.msg) from None
+        raise _mistake(text, error.lineno, error.colno, error.msg) from None
     except yaml.MarkedYAMLError as error:
         mark = cast(yaml.Mark, error.problem_mark)
-        raise _mistake(data, mark.line + 1, mark.column + 1, error.problem or "") from None
+        raise _mistake(text, mark.line + 1, mark.column + 1, error.problem or "") from None
     except (UnicodeError, yaml.YAMLError) as error:
         raise Unreadable(f"save it as UTF-8 text: {str(error).splitlines()[0]}") from None
     _check_values(documents)
     return [document for document in documents if document is not None]
 
 
-def _json(data: bytes) -> Iterator[Any]:
+def _json(text: str) -> Iterator[Any]:
     def plain(found: re.Match[str]) -> str:
         # Blanks keep the lines and columns of a later error right.
         return found[1] or (f'"{found[2]}"' if found[2] else re.sub(r"[^\n]", " ", found[0]))
@@ -65,7 +68,7 @@ def _json(data: bytes) -> Iterator[Any]:
                 raise Unreadable(f"{key}: is given {count} times in one object")
         return dict(pairs)
 
-    text = _JSON_EXTRAS.sub(plain, data.decode("utf-8-sig"))
+    text = _JSON_EXTRAS.sub(plain, text)
     decoder = json.JSONDecoder(
         object_pairs_hook=unique, parse_int=_number, parse_float=_number, parse_constant=str
     )
@@ -109,11 +112,11 @@ _Loader.add_implicit_resolver("!bare", _LITERAL, None)
 _Loader.add_constructor("!bare", lambda _, node: Bare(node.value))
 
 
-def _mistake(data: bytes, line: int, column: int, problem: str) -> Unreadable:
-    near = b"".join(data.splitlines()[max(0, line - 2) : line])
-    if "\u00a0".encode() in near:
+def _mistake(text: str, line: int, column: int, problem: str) -> Unreadable:
+    near = "".join(text.splitlines()[max(0, line - 2) : line])
+    if "\u00a0" in near:
         problem += ". There is a no-break space on or above this line; type a plain one"
-    elif b"```" in near:
+    elif "```" in near:
         problem = "remove the ``` lines that were copied with the text"
     elif "but got '{'" in problem:
         problem += '. Between { } or [ ], put "${variable}" in quotes'

@@ -15,7 +15,9 @@ from domain.configuration.plan_documents import Bare, Unreadable, read_documents
 from domain.configuration.plans import (
     PLAN_LISTS,
     PLANS,
+    ActionConfiguration,
 )
+from domain.configuration.spelling import Schemas, parameters_as_written
 from domain.configuration.variables import Variable
 from domain.errors import Refused
 from domain.values import parse
@@ -37,6 +39,7 @@ class Found:
 
 @dataclass
 class PlanFiles:
+    schemas: Schemas
     plans: dict[tuple[str, str], Found] = field(default_factory=dict)
     """By type and name."""
     variables: dict[str, Found] = field(default_factory=dict)
@@ -76,7 +79,7 @@ class PlanFiles:
         type = item.get("type") or stated
         type = _word(type) if isinstance(type, str) else type
         if not type and not item.keys().isdisjoint({"dataType", "defaultValue", "value"}):
-            variable = _conformed(item, _VARIABLE)
+            variable = _Conformer(self.schemas).whole(item, _VARIABLE)
             redefined([], [parse(variable, Variable)])
             defaults = {"description": "", "dataType": "STRING", "required": False}
             _put(self.variables, variable["name"], Found(file, defaults | variable))
@@ -86,7 +89,8 @@ class PlanFiles:
             raise _Faults(f"type: {mistake} one of {', '.join(_PLANS)}; a variable has a dataType")
         if type not in _PLANS:
             raise _Faults(f"type: deltafiles does not run a {type}")
-        plan = _conformed({k: v for k, v in item.items() if k != "type"}, _PLANS[type])
+        fields = {key: value for key, value in item.items() if key != "type"}
+        plan = _Conformer(self.schemas).whole(fields, _PLANS[type])
         plan = {"type": type, "description": ""} | plan
         read_plan(plan)
         _put(self.plans, (type, plan["name"]), Found(file, plan))
@@ -96,9 +100,11 @@ class _Faults(Exception):
     """Each argument is a mistake in one plan or variable."""
 
 
-def read_plan_files(files: Iterable[tuple[str, bytes]]) -> PlanFiles:
+def read_plan_files(
+    files: Iterable[tuple[str, bytes]], schemas: Schemas = lambda _: None
+) -> PlanFiles:
     """Takes names and contents. Raises Refused, with a line for each mistake in `faults`."""
-    found = PlanFiles()
+    found = PlanFiles(schemas)
     for name, data in files:
         try:
             for document in read_documents(name, data):
@@ -123,57 +129,63 @@ def _put(known: dict[Any, Found], key: Any, found: Found) -> None:
         raise _Faults(f"name: {known[key].file} already defines it differently")
 
 
-def _conformed(item: dict[str, Any], kind: inspect.Type) -> dict[str, Any]:
-    faults: list[str] = []
-    result: dict[str, Any] = _conform(item, kind, "", faults)
-    if faults:
-        raise _Faults(*faults)
-    return result
+@dataclass
+class _Conformer:
+    """Gives each value its field's type, so that `1.10` stays `1.10` where text is wanted."""
 
+    schemas: Schemas
+    faults: list[str] = field(default_factory=list)
 
-def _conform(value: Any, kind: inspect.Type, at: str, faults: list[str]) -> Any:
-    """Give each value its field's type, so that `1.10` stays `1.10` where text is wanted."""
-    match kind, value:
-        case inspect.UnionType(types=(inner, _)), _:
-            return _conform(value, inner, at, faults)
-        case inspect.StructType() as struct, dict():
-            return _conform_fields(value, struct, f"{at}." if at else "", faults)
-        case inspect.ListType() | inspect.AnyType(), list():
-            inner = getattr(kind, "item_type", _ANY)
-            return [_conform(v, inner, f"{at}[{n}]", faults) for n, v in enumerate(value)]
-        case inspect.DictType() | inspect.AnyType(), dict():
-            inner = getattr(kind, "value_type", _ANY)
-            return {str(k): _conform(v, inner, f"{at}.{k}", faults) for k, v in value.items()}
-        case inspect.AnyType(), _:
-            return value.meaning if isinstance(value, Bare) else value
-        case inspect.StrType(), str() | bool():
-            return str(value) if isinstance(value, str) else json.dumps(value)
-        case inspect.EnumType(cls=choices), str() if _word(value) in choices.__members__:
-            return _word(value)
-        case inspect.IntType(), str() if re.fullmatch(r"-?[0-9]{1,9}(\.0*)?", value):
-            return int(float(value))
-        case inspect.BoolType(), str() | bool() if str(value).lower() in ("true", "false"):
-            return str(value).lower() == "true"
-    faults.append(f"{at}: should be {_wanted(kind)}, not {_found(value)}")
-    if isinstance(value, str) and "${" in value:
-        faults[-1] += ". A variable works only in an action's name and parameters"
-    return None
+    def whole(self, item: dict[str, Any], kind: inspect.Type) -> dict[str, Any]:
+        result: dict[str, Any] = self._value(item, kind, "")
+        if self.faults:
+            raise _Faults(*self.faults)
+        return result
 
+    def _value(self, value: Any, kind: inspect.Type, at: str) -> Any:
+        match kind, value:
+            case inspect.UnionType(types=(inner, _)), _:
+                return self._value(value, inner, at)
+            case inspect.StructType() as struct, dict():
+                return self._fields(value, struct, f"{at}." if at else "")
+            case inspect.ListType() | inspect.AnyType(), list():
+                inner = getattr(kind, "item_type", _ANY)
+                return [self._value(v, inner, f"{at}[{n}]") for n, v in enumerate(value)]
+            case inspect.DictType() | inspect.AnyType(), dict():
+                inner = getattr(kind, "value_type", _ANY)
+                return {str(k): self._value(v, inner, f"{at}.{k}") for k, v in value.items()}
+            case inspect.AnyType(), _:
+                return value.meaning if isinstance(value, Bare) else value
+            case inspect.StrType(), str() | bool():
+                return str(value) if isinstance(value, str) else json.dumps(value)
+            case inspect.EnumType(cls=choices), str() if _word(value) in choices.__members__:
+                return _word(value)
+            case inspect.IntType(), str() if re.fullmatch(r"-?[0-9]{1,9}(\.0*)?", value):
+                return int(float(value))
+            case inspect.BoolType(), str() | bool() if str(value).lower() in ("true", "false"):
+                return str(value).lower() == "true"
+        self.faults.append(f"{at}: should be {_wanted(kind)}, not {_found(value)}")
+        if isinstance(value, str) and "${" in value:
+            self.faults[-1] += ". A variable works only in an action's name and parameters"
+        return None
 
-def _conform_fields(
-    value: dict[str, Any], kind: inspect.StructType, at: str, faults: list[str]
-) -> dict[str, Any]:
-    known = {each.encode_name: each for each in kind.fields}
-    meant = set()
-    for key in value:
-        if key not in known and key not in _DERIVED:
-            faults.append(f"{at}{key}: {_unknown(key, known)}")
-            meant |= set(difflib.get_close_matches(key, known, 1))
-    for key, each in known.items():
-        if each.required and value.get(key) is None and key not in meant:
-            faults.append(f"{at}{key}: is missing")
-    given = {key: item for key, item in value.items() if key in known and item is not None}
-    return {key: _conform(item, known[key].type, at + key, faults) for key, item in given.items()}
+    def _fields(self, value: dict[str, Any], kind: inspect.StructType, at: str) -> dict[str, Any]:
+        known = {each.encode_name: each for each in kind.fields}
+        meant = set()
+        for key in value:
+            if key not in known and key not in _DERIVED:
+                self.faults.append(f"{at}{key}: {_unknown(key, known)}")
+                meant |= set(difflib.get_close_matches(key, known, 1))
+        for key, each in known.items():
+            if each.required and value.get(key) is None and key not in meant:
+                self.faults.append(f"{at}{key}: is missing")
+        given = {key: item for key, item in value.items() if key in known and item is not None}
+        fields = {key: self._value(item, known[key].type, at + key) for key, item in given.items()}
+        if kind.cls is ActionConfiguration and "parameters" in fields and not self.faults:
+            fields["parameters"] = parameters_as_written(
+                fields["type"], fields["parameters"], given["parameters"], self.schemas
+            )
+        return fields
 
 
 def _word(written: str) -> str:

@@ -6,8 +6,6 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-import fastjsonschema
-
 from domain.expressions.templates import has_template
 
 _TYPES = {
@@ -30,9 +28,14 @@ def fit(parameters: dict[str, Any], schema: dict[str, Any]) -> tuple[dict[str, A
         return parameters, []
 
 
+def options_of(schema: Any, root: Any) -> dict[str, dict[str, Any]]:
+    """Each type that a value may have, with its schema. `any` stands for one that names none."""
+    return {kind: each for each in _options(schema, root) for kind in _kinds(each)}
+
+
 def _loosened(value: Any, schema: Any, root: Any) -> Any:
     """The value in the type that the schema wants: "5" for a number, 5 for text, one for a list."""
-    options = {kind: each for each in _options(schema, root) for kind in _kinds(each)}
+    options = options_of(schema, root)
     if value is None or not options or "any" in options:
         return value
     if options.keys().isdisjoint(_TYPES[type(value)]) and not has_template(value):
@@ -47,6 +50,8 @@ def _loosened(value: Any, schema: Any, root: Any) -> Any:
 
 def _errors(parameters: dict[str, Any], schema: dict[str, Any]) -> list[str]:
     """A parameter that holds a template is judged by the action, when it runs."""
+    import fastjsonschema
+
     known = {name: value for name, value in parameters.items() if not has_template(value)}
     later = parameters.keys() - known.keys()
     required = [name for name in schema.get("required", []) if name not in later]
@@ -73,6 +78,8 @@ class _NoFetching(dict[str, Any]):
 
 @lru_cache(maxsize=256)
 def _validator(schema: str) -> Callable[[Any], Any]:
+    import fastjsonschema
+
     validate: Callable[[Any], Any] = fastjsonschema.compile(
         json.loads(schema), _NoFetching(), use_default=False, use_formats=False, fast_fail=False
     )
@@ -100,6 +107,8 @@ def _converted(value: Any, wanted: set[str]) -> Any:
     if isinstance(value, str):
         with suppress(ValueError, RecursionError):
             parsed = json.loads(value.lower(), parse_constant=str)
+            if isinstance(parsed, float) and parsed.is_integer() and "number" not in wanted:
+                parsed = int(parsed)
             if isinstance(parsed, int | float) and wanted & _TYPES[type(parsed)]:
                 return parsed
     elif isinstance(value, int | float) and "string" in wanted:

@@ -1,5 +1,6 @@
 """Takes what a plugin says about itself into the configuration."""
 
+import re
 from typing import Any
 
 import msgspec
@@ -12,12 +13,14 @@ from domain.configuration.edit_variables import redefined
 from domain.configuration.plan_checks import name_faults, read_plan
 from domain.configuration.plans import PLANS
 from domain.configuration.plugins import SYSTEM, ActionDescriptor, Coordinates, Plugin
+from domain.configuration.spelling import as_written, parameters_as_written
 from domain.configuration.variables import Variable
 from domain.errors import Refused
 from domain.model.flow import FlowType
 from domain.values import Value, parse
 
 _NOT_RUN = [type for type in FlowType if type not in PLANS]
+_DECIMAL = re.compile(r"-?\d{1,18}\.\d+")
 
 
 class Registration(Value, kw_only=True):
@@ -36,26 +39,52 @@ class Registration(Value, kw_only=True):
 def read_registration(reply: bytes) -> Registration:
     try:
         data = msgspec.json.decode(reply, type=dict[str, Any])
-        _quote(data)
+        # The SDK has parsed the plugin's files, so the host also sends what they said.
+        written = data.get("asWritten") or msgspec.json.Decoder(float_hook=str).decode(reply)
+        _respell(data, written)
         return parse(data, Registration)
     except (msgspec.DecodeError, Refused, RecursionError) as error:
         raise Refused(f"Its registration cannot be read: {error}") from None
 
 
-def _quote(data: dict[str, Any]) -> None:
-    """Make text of what people leave unquoted in YAML, such as `defaultValue: 5`."""
+def _respell(data: dict[str, Any], written: Any) -> None:
+    """Make text of what people leave unquoted, such as `defaultValue: 5` or `version: 1.10`."""
+    for variable, twin in _twins(data, written, "variables"):
+        kind = variable.get("dataType")
+        for key in variable.keys() & {"value", "defaultValue"}:
+            spelled = as_written(variable[key], twin.get(key), None)
+            # Only YAML knows what `yes` or `0x10` means.
+            typed = kind == "BOOLEAN" or (kind == "NUMBER" and not _DECIMAL.fullmatch(str(spelled)))
+            variable[key] = _quoted(variable[key] if typed else spelled)
+    schemas = {str(a.get("name")): a.get("schema") or {} for a, _ in _twins(data, data, "actions")}
+    for plan, twin in _twins(data, written, "flowPlans"):
+        holders = [(*each, "annotations") for each in _twins(plan, twin, "annotationConfig")]
+        for holder, said, key in [(plan, twin, "metadata"), *holders]:
+            if isinstance(pairs := as_written(holder.get(key), said.get(key), None), dict):
+                holder[key] = {name: _quoted(value) for name, value in pairs.items()}
+        for key in ("transformActions", "egressAction", "timedIngressAction"):
+            for action, said in _twins(plan, twin, key):
+                action["parameters"] = parameters_as_written(
+                    str(action.get("type")),
+                    action.get("parameters") or {},
+                    said.get("parameters"),
+                    schemas.get,
+                )
 
-    def objects(value: Any) -> list[dict[str, Any]]:
+
+def _twins(parsed: Any, written: Any, key: str) -> list[tuple[dict[str, Any], dict[str, Any]]]:
+    """Each object under the key, as it was parsed and as it was written."""
+
+    def objects(holder: Any) -> list[dict[str, Any]]:
+        value = holder.get(key) if isinstance(holder, dict) else None
         return [x for x in (value if isinstance(value, list) else [value]) if isinstance(x, dict)]
 
-    places = [(each, ["value", "defaultValue"]) for each in objects(data.get("variables"))]
-    for plan in objects(data.get("flowPlans")):
-        annotations = [each.get("annotations") for each in objects(plan.get("annotationConfig"))]
-        places += [(pairs, list(pairs)) for pairs in objects([plan.get("metadata"), *annotations])]
-    for pairs, keys in places:
-        for key in keys:
-            if isinstance(pairs.get(key), int | float):
-                pairs[key] = msgspec.json.encode(pairs[key]).decode()
+    found, twins = objects(parsed), objects(written)
+    return list(zip(found, twins if len(twins) == len(found) else found, strict=True))
+
+
+def _quoted(value: Any) -> Any:
+    return msgspec.json.encode(value).decode() if isinstance(value, int | float) else value
 
 
 def register(configuration: Configuration, plugin: Plugin, registration: Registration) -> None:

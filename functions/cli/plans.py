@@ -2,15 +2,16 @@
 
 import sys
 from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import click
 import yaml
 
 from domain.configuration.plan_documents import FILE_BYTES, SUFFIXES
 from domain.errors import Refused
-from functions.cli.failures import Failure
+from functions.cli.failures import Failure, Rejected
 from functions.cli.flow_api import APPLY, all_flows, faults_of, find_flow, set_state, status_of
 from functions.cli.options import KINDS, PAIR, files_in
 from functions.cli.output import counted, table
@@ -53,8 +54,16 @@ def apply(
     """Save DeltaFi's plan and variables files, YAML or JSON: all of them, or none."""
     from domain.configuration.plan_files import read_plan_files
 
+    @cache
+    def schemas() -> dict[str, dict[str, Any]]:
+        try:
+            actions = session.api.query("{ actionDescriptors { name schema } }")
+        except Rejected:  # applying plans does not need the right to see plugins
+            return {}
+        return {each["name"]: each["schema"] or {} for each in actions["actionDescriptors"]}
+
     try:
-        found = read_plan_files(_read(paths))
+        found = read_plan_files(_read(paths), lambda type_name: schemas().get(type_name))
     except Refused as error:
         raise _nothing_applied(cast(list[str], error.details["faults"])) from None
     for name, value in values:

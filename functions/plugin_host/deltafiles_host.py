@@ -13,12 +13,13 @@ import sys
 import time
 import traceback
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
 import boto3
+import yaml
 from deltafi.domain import Event
 from deltafi.exception import ExpectedContentException, MissingMetadataException
 from deltafi.logger import get_logger
@@ -34,6 +35,7 @@ def handler(request: dict[str, Any], context: object) -> Any:
     plugin = _plugin()
     if request["operation"] == "describe":
         registration = plugin.registration_json() | {"integrationTests": []}
+        registration["asWritten"] = _as_written(plugin)
         return json.loads(json.dumps(registration, default=str))  # YAML has dates
     actions = {plugin.action_name(action): action for action in plugin.singleton_actions}
     if request["action"] not in actions:
@@ -54,6 +56,25 @@ def handler(request: dict[str, Any], context: object) -> Any:
     if len(reply) > _INLINE_BYTES:
         return {"stored": store.put_str(store.owner, reply).json()}
     return json.loads(reply)
+
+
+class _TextLoader(yaml.SafeLoader):
+    yaml_constructors = yaml.SafeLoader.yaml_constructors | {
+        f"tag:yaml.org,2002:{kind}": yaml.SafeLoader.construct_yaml_str
+        for kind in ("bool", "int", "float", "timestamp")
+    }
+
+
+def _as_written(plugin: Any) -> dict[str, Any]:
+    """Its plans and variables with every value as text. The SDK would make 1.1 of `1.10`."""
+    parsers = yaml.safe_load_all, json.load
+    yaml.safe_load_all = partial(yaml.load_all, Loader=_TextLoader)
+    json.load = partial(json.load, parse_float=str)
+    try:
+        registration = plugin.registration_json()
+    finally:
+        yaml.safe_load_all, json.load = parsers
+    return {key: registration[key] for key in ("variables", "flowPlans")}
 
 
 class _Started(BaseException):

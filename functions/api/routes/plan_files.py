@@ -1,6 +1,6 @@
 """Reads plan and variables files for a client that has no YAML parser, such as the console."""
 
-from typing import cast
+from typing import Any, cast
 
 from starlette.responses import Response
 
@@ -25,9 +25,14 @@ def read_plans(call: Call) -> Response:
     """Changes nothing. The reply holds the arguments of applyFlowPlans."""
     from domain.configuration.plan_files import read_plan_files  # only this route pays for yaml
 
+    def schema(type_name: str) -> dict[str, Any] | None:
+        plugins = call.wiring.configuration.current().plugins.values()
+        found = (a.schema or {} for each in plugins for a in each.actions if a.name == type_name)
+        return next(found, None)
+
     files = read_json(call.body, _Files, "the plan files").files
     try:
-        found = read_plan_files((file.name, file.content) for file in files)
+        found = read_plan_files(((file.name, file.content) for file in files), schema)
     except Refused as refusal:
         faults = cast(list[str], refusal.details["faults"])
         raise Refused("\n".join(faults)) from refusal

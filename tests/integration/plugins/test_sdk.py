@@ -21,6 +21,15 @@ from tests.support.served import Served, eventually
 
 EXAMPLE = PROJECT / "examples/plugin"
 ORDERS = {"groupId": "com.example", "artifactId": "orders", "version": "1.0.0"}
+UNQUOTED = {
+    "variables.yaml": """
+- {name: version, defaultValue: 1.10}
+- {name: loud, dataType: BOOLEAN, defaultValue: yes}
+""",
+    "a.yaml": """{name: a, type: REST_DATA_SOURCE, topic: t,
+metadata: {version: 1.10, country: NO, zip: 01234, at: 12:30}}""",
+    "b.json": '{"name": "b", "type": "REST_DATA_SOURCE", "topic": "t", "metadata": {"v": 1.10}}',
+}
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -36,6 +45,9 @@ def awkward(tmp_path_factory):
     folder = tmp_path_factory.mktemp("plugin")
     shutil.copy(Path(__file__).with_name("awkward_plugin.py"), folder / "plugin.py")
     shutil.copy(EXAMPLE / "src/requirements.txt", folder)
+    (folder / "flows").mkdir()
+    for name, text in UNQUOTED.items():
+        (folder / "flows" / name).write_text(text)
     with closing(LocalPlugin(folder, HOST)) as plugin:
         yield plugin
 
@@ -102,6 +114,15 @@ def test_every_byte_and_message_comes_through_and_unused_content_is_removed(run)
     assert report.result.metadata == {"size": "256"}
     assert [(each.severity, each.message) for each in report.messages] == [("WARNING", "Reversed")]
     assert objects() == 2
+
+
+def test_unquoted_text_in_a_plugins_files_stays_as_it_was_written(run):
+    configuration = wiring().configuration.current()
+    assert {flow.name: flow.plan.metadata for flow in configuration.all_flows()} == {
+        "a": {"version": "1.10", "country": "NO", "zip": "01234", "at": "12:30"},
+        "b": {"v": "1.10"},
+    }
+    assert [each.text for each in configuration.variables_of(FUNCTION)] == ["1.10", "true"]
 
 
 def test_what_an_action_raises_has_deltafis_cause(run):

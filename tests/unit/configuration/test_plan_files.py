@@ -46,6 +46,7 @@ def read(name, text):
         ("a.yaml", YAML.replace("- topic: a", "- <<: {topic: a}\n    condition:")),
         ("a.yaml", YAML.replace("TRANSFORM", "transform")),
         ("a.json", JSON),
+        ("a.json", JSON.encode("utf-16")),
         ("A.JSON", "\ufeff" + JSON.replace("\n", "\r\n")),
         ("a.json", JSON.replace('"${delay}"', "${delay}")),
         ("a.json", f"// \"it's\n[{JSON}, /* last, */\n]"),
@@ -61,7 +62,8 @@ def test_a_plan_reads_the_same_however_it_was_saved(name, text):
 @pytest.mark.parametrize(
     ("written", "as_text", "as_parameter"),
     [
-        ("1.10", "1.10", 1.1),
+        ("1.10", "1.10", "1.10"),
+        ("1.5", "1.5", 1.5),
         ("-7", "-7", -7),
         ("True", "True", True),
         ("no", "no", "no"),
