@@ -65,7 +65,8 @@ def test_a_loop_through_a_fan_out_and_two_joins_ends_in_an_error(stack):
     files = run_out(stack)
 
     assert set(causes(files)) == {CIRCULAR}
-    assert len(files) <= 1 + 4 + 6 + 4
+    # A file that was counted at one join may still have its first lap at the other.
+    assert len(files) <= 1 + 4 + 2 * (6 + 4)
 
 
 def unpacking(stack, listener):
