@@ -43,12 +43,11 @@ class HttpSender:
             deadline = held.enter_context(network.Deadline(connection, self._longest))
             with _faults(url, deadline):
                 if secure:
-                    deadline.allow(request.connect_seconds)
-                    if request.proxy_url:
-                        _tunnel(connection, request, url)
-                    connection = secure.wrap_socket(connection, server_hostname=_host(url))
-                    held.enter_context(connection)
-                    deadline.allow()
+                    with deadline.within(request.connect_seconds):
+                        if request.proxy_url:
+                            _tunnel(connection, request, url)
+                        connection = secure.wrap_socket(connection, server_hostname=_host(url))
+                        held.enter_context(connection)
                 connection.settimeout(request.read_seconds)
                 response = held.enter_context(_exchange(connection, request, url, deadline))
             headers = {name.lower(): _text(value) for name, value in response.getheaders()}

@@ -1,7 +1,8 @@
 """Connections to partners: where they may go, and how long they may last."""
 
 import socket
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from threading import Timer
 from time import monotonic
 from typing import Self
@@ -71,6 +72,15 @@ class Deadline:
         self._timer = Timer(seconds, self._cut, [seconds])
         self._timer.daemon = True
         self._timer.start()
+
+    @contextmanager
+    def within(self, seconds: float) -> Iterator[None]:
+        self.allow(seconds)
+        try:
+            yield
+        finally:
+            self.check()
+        self.allow()
 
     def check(self) -> None:
         """To whoever is reading, being cut off looks like the end of the data."""

@@ -12,10 +12,11 @@ from urllib.parse import quote, urlsplit
 
 from pydantic import Field, model_validator
 
-from domain.actions.base import BuiltIn, checked_by, failing_as, invalid
+from domain.actions.base import BuiltIn, checked_by, invalid
 from domain.actions.context import Context
 from domain.actions.masking import CONTEXT_CHARACTERS, hide
 from domain.actions.ports import HttpReply, HttpRequest, Tls
+from domain.actions.secrets import secret
 from domain.errors import Refused
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
@@ -141,14 +142,6 @@ class HttpParameters(BuiltIn):
             ),
         )
         return Call(request, hidden)
-
-
-def secret(context: Context, name: str | None, parameter: str) -> str:
-    """Empty if the parameter names none."""
-    if name is None:
-        return ""
-    with failing_as(f"Unable to read the secret for {parameter}"):
-        return context.tools.secrets.get(name).rstrip("\r\n")
 
 
 def retry_after(header: str, now: datetime) -> float | None:

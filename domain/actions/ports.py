@@ -1,12 +1,13 @@
 """What built-in actions need from the world."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Protocol
 
 from domain.errors import Refused
-from domain.ports import Clock, ContentStore
+from domain.ports import Checkpoints, Clock, ContentStore
 
 
 class Unavailable(Refused):
@@ -64,6 +65,89 @@ class Secrets(Protocol):
     def get(self, name: str) -> str:
         """Raises Refused if there is no such secret, or it is not egress's to read."""
 
+    def put(self, name: str, value: str) -> None: ...
+
+    def remove(self, name: str) -> bool:
+        """False if there was none."""
+
+    def changed(self) -> Mapping[str, datetime]:
+        """When each secret was last set, by its name."""
+
+
+class Changed(Refused):
+    """A remote file is gone, or is no longer the version that was listed."""
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class RemoteFile:
+    path: str
+    size: int
+    modified: datetime
+    digest: str = ""
+    """Such as an ETag, where the partner gives one that differs whenever the bytes do."""
+
+    @property
+    def version(self) -> str:
+        return f"{self.size} {self.modified.timestamp():.0f} {self.digest}".rstrip()
+
+
+@dataclass(frozen=True)
+class Unlisted:
+    """A folder that cannot be opened, or a file whose name cannot be used."""
+
+    path: str
+    reason: str
+
+
+class RemoteFiles(Protocol):
+    """A partner's files. Any call may raise Refused, and one about a file may raise Changed."""
+
+    def listing(self, folder: str, enter: Callable[[str], bool]) -> Iterator[RemoteFile | Unlisted]:
+        """Regular files, and those of each subfolder to enter. A folder's path ends in a slash."""
+
+    def read(self, file: RemoteFile) -> Iterator[bytes]:
+        """Ends without Changed only if the bytes were all of that version."""
+
+    def delete(self, file: RemoteFile) -> None: ...
+
+    def move(self, file: RemoteFile, path: str) -> bool:
+        """False, having done nothing, if another file is there. It makes any folder needed."""
+
+
+class SftpServer(RemoteFiles, Protocol):
+    def absolute(self, folder: str) -> str:
+        """With links followed as far as it exists, and ending in a slash."""
+
+    def find(self, path: str) -> RemoteFile | None: ...
+
+    def write(self, path: str, chunks: Iterable[bytes]) -> RemoteFile:
+        """A new file, in place of any that is there. It makes any folder needed."""
+
+    def replace(self, file: RemoteFile, path: str) -> None:
+        """Move it over whatever is there."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class SftpLogin:
+    host: str
+    port: int
+    username: str
+    password: str
+    private_key: str
+    private_key_password: str
+    accepts: Callable[[str], bool]
+    """Judges the fingerprint of a host key, before any credential is sent."""
+    connect_seconds: float
+    read_seconds: float
+
+
+class OtherHostKey(Refused):
+    """None of the server's keys was accepted. The message is the first one's fingerprint."""
+
+
+class Sftp(Protocol):
+    def __call__(self, login: SftpLogin) -> AbstractContextManager[SftpServer]: ...
+
 
 class Buckets(Protocol):
     def put(
@@ -76,6 +160,8 @@ class Buckets(Protocol):
     ) -> None:
         """Write an object outside the stack. Raises Refused when the bucket does not take it."""
 
+    def files(self, bucket: str) -> RemoteFiles: ...
+
 
 @dataclass(frozen=True, kw_only=True)
 class Tools:
@@ -84,4 +170,6 @@ class Tools:
     http: Http
     secrets: Secrets
     buckets: Buckets
+    sftp: Sftp
+    checkpoints: Checkpoints
     system_name: str

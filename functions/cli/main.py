@@ -11,6 +11,7 @@ SECTIONS = {
         "login": ("login", "Sign in to a deployed stack."),
         "logout": ("login", "Delete and revoke your tokens."),
         "flows": ("flows", "Apply, list, export, start, pause, stop and run flows."),
+        "secrets": ("secrets", "Set, list and remove the secrets that actions use."),
         "smoke": ("smoke", "Check that a running stack works."),
     },
     "Send and look": {

@@ -5,7 +5,7 @@ from pydantic import Field
 
 from domain.actions.context import Context
 from domain.actions.egress import Egress, HeaderName, undelivered
-from domain.actions.paths import climbs, contained
+from domain.actions.paths import BUCKET, climbs, contained
 from domain.errors import Refused
 from domain.model.content import Content
 from domain.model.results import Egressed, Result
@@ -21,7 +21,7 @@ class S3Egress(Egress):
     type_name = "deltafiles.action.egress.S3Egress"
 
     bucket: str = Field(
-        pattern=r"^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$",
+        pattern=BUCKET,
         description="A bucket that the action function's role may write to.",
     )
     key_prefix: str = Field("", description="Put before the key, such as `delivered/`.")

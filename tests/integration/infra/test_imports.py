@@ -17,3 +17,13 @@ def test_no_handler_imports_a_library_that_only_some_events_need():
 
     assert "functions.api.routes.ingress" in loaded
     assert not loaded & ON_DEMAND
+
+
+def test_only_a_connection_by_sftp_loads_paramiko():
+    code = "import sys, functions.wiring.actions, domain.actions.catalog as c; c.descriptors()"
+    command = [sys.executable, "-c", f"{code}; print(*sys.modules)"]
+
+    loaded = set(subprocess.check_output(command, cwd=PROJECT, text=True).split())
+
+    assert "domain.actions.builtin.sftp_ingress" in loaded
+    assert not loaded & {"paramiko", "cryptography"}

@@ -7,7 +7,6 @@ import time
 from datetime import timedelta
 from email.utils import format_datetime
 from queue import Queue
-from threading import Thread
 from types import SimpleNamespace
 
 import pytest
@@ -26,26 +25,6 @@ SECRETS = SimpleNamespace(get={"token": "Bearer hunter2/+\n", "proxy": "hunter3"
 @pytest.fixture
 def bench():
     return Bench(MemoryContent(chunk=100_000), secrets=SECRETS)
-
-
-@pytest.fixture
-def raw():
-    """Opens a server that hands its one connection to a function. Gives the port."""
-    with socket.create_server(("127.0.0.1", 0)) as server:
-
-        def start(handle):
-            def serve():
-                try:
-                    connection, _ = server.accept()
-                except OSError:  # the test ended without connecting
-                    return
-                with connection:
-                    handle(connection)
-
-            Thread(target=serve, daemon=True).start()
-            return server.getsockname()[1]
-
-        yield start
 
 
 @pytest.mark.parametrize(

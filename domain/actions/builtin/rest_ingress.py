@@ -1,0 +1,84 @@
+import hashlib
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from email.message import Message
+
+import msgspec
+from pydantic import Field
+
+from domain.actions.base import DELTAFI
+from domain.actions.context import Context
+from domain.actions.ingress import Ingress
+from domain.actions.over_http import HeaderName, HttpParameters, Url
+from domain.errors import Refused
+from domain.model.intake import Collected, Intake, Item
+
+_CONDITIONS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
+
+
+class RestIngress(HttpParameters, Ingress):
+    """Gets a URL. A 200 reply becomes one DeltaFile, and another 2xx none.
+
+    The file has the reply's media type, and the name in its `Content-Disposition` or else
+    `input-file`. Any other status makes the source UNHEALTHY.
+    """
+
+    type_name = DELTAFI + "ingress.RestIngress"
+
+    url: Url = Field(description="What to get. Redirects are not followed.")
+    headers: dict[HeaderName, str] = Field({}, description="More headers to send.")
+    skip_unchanged: bool = Field(
+        False,
+        description="Take nothing while the reply's `ETag` and `Last-Modified` stay the same. "
+        "They are kept in the source's memo.",
+    )
+
+    def collect(self, context: Context, intake: Intake) -> Collected:
+        last = self._last(intake.memo)
+        conditions = {header: last[name] for name, header in _CONDITIONS.items() if name in last}
+        call = self.call(context, "GET", self.url, [conditions, self.headers])
+        try:
+            with context.tools.http.fetch(call.request) as (reply, body):
+                version = self._version(reply.headers)
+                if reply.status == 304 or (reply.status == 200 and version and version == last):
+                    return Collected(message="It has not changed")
+                if reply.status >= 300:
+                    said = call.refusal(reply).strip()
+                    raise Refused(f"Bad response status: {reply.status}\n{said}".strip())
+                if reply.status != 200:
+                    return Collected(message=f"The reply {reply.status} holds no file")
+                memo = msgspec.json.encode(version).decode() if version else ""
+                item = Item(
+                    # A repeat of this run may be given a newer version, which it must not skip.
+                    identity=f"{intake.run_id} {memo}",
+                    name=_name(reply.headers.get("content-disposition", "")),
+                    media_type=reply.headers.get("content-type") or "*/*",
+                )
+                intake.take(item, lambda: body)
+        except Refused as error:
+            raise Refused(f"Unable to get file from REST URL: {call.shown(str(error))}") from None
+        if self.skip_unchanged:
+            intake.keep_memo(memo or None)
+        return Collected(message=f"Took {item.name}")
+
+    def _version(self, headers: Mapping[str, str]) -> dict[str, str]:
+        found = {name: headers[name] for name in _CONDITIONS if headers.get(name)}
+        return found | {"url": self._url_digest()} if found and self.skip_unchanged else {}
+
+    def _last(self, memo: str | None) -> dict[str, str]:
+        with suppress(msgspec.DecodeError):  # operators can set a memo to anything
+            last = msgspec.json.decode(memo or "{}", type=dict[str, str])
+            if last.get("url") == self._url_digest():
+                return self._version(last)
+        return {}
+
+    def _url_digest(self) -> str:
+        """A version is of one URL, which may hold a token."""
+        return hashlib.sha256(self.url.encode()).hexdigest()[:8]
+
+
+def _name(disposition: str) -> str:
+    header = Message()
+    header["Content-Disposition"] = disposition
+    return re.split(r"[/\\]", header.get_filename(""))[-1] or "input-file"

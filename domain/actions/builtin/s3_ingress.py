@@ -1,0 +1,45 @@
+from pydantic import Field
+
+from domain.actions import folders
+from domain.actions.base import Regex
+from domain.actions.context import Context
+from domain.actions.folders import Afterwards, Collection, Folder, FromFolder
+from domain.actions.paths import BUCKET
+from domain.errors import Refused
+from domain.model.intake import Collected, Intake
+
+
+class S3Ingress(FromFolder):
+    """Takes each object under a prefix of an S3 bucket, oldest first.
+
+    It collects as SftpIngress does, but leaves the objects in place unless told otherwise.
+    The stack's own buckets are refused.
+    """
+
+    type_name = "deltafiles.action.ingress.S3Ingress"
+
+    bucket: str = Field(
+        pattern=BUCKET, description="When deployed, one that the parameter `IngressBuckets` lists."
+    )
+    prefix: str = Field("", description="A folder, such as `in/`. By default, the whole bucket.")
+    file_regex: Regex = Field("(?s).*", description=folders.FILE_REGEX)
+    recursive: bool = Field(True, description=folders.RECURSIVE)
+    afterwards: Afterwards = Field("KEEP", description=folders.AFTERWARDS)
+    media_type: str = Field("auto", min_length=1, description=folders.MEDIA_TYPE)
+
+    def collect(self, context: Context, intake: Intake) -> Collected:
+        try:
+            folder = Folder(
+                files=context.tools.buckets.files(self.bucket),
+                origin=self.bucket,
+                path=_folder(self.prefix),
+                moved_to=self.move_to and _folder(self.move_to),
+            )
+            return Collection(self, folder, context, intake).run()
+        except Refused as error:
+            raise Refused(f"Unable to get files from S3: {error}") from error
+
+
+def _folder(prefix: str) -> str:
+    """`in` must not take, and delete, what is under `invoices/`."""
+    return f"{prefix.strip('/')}/".lstrip("/")
