@@ -40,3 +40,14 @@ class PartlyDone(DeltaFilesError):
 
 class TryLater(DeltaFilesError):
     """A passing fault of the platform, which says nothing about the file or the request."""
+
+    advice = "Try again."
+
+
+class LastingFault(TryLater):
+    """A fault that lasts until someone mends the stack, such as a right that a function lacks.
+
+    It says nothing about the file either, so work that meets it is kept in the same way.
+    """
+
+    advice = "Trying again will not help. The function's log says what AWS refused."

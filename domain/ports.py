@@ -3,7 +3,7 @@
 `infra` provides each port, and `functions.wiring` connects the two.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Generic, Protocol, TypeVar
@@ -34,6 +34,9 @@ class ContentStore(Protocol):
 
     def write(self, did: str, chunks: Iterable[bytes]) -> list[Segment]:
         """Stream bytes into a new object that `did` owns."""
+
+    def sizes(self, did: str, uuids: Collection[str]) -> dict[str, int]:
+        """Of those of these objects, which `did` owns, that exist."""
 
     def delete(self, segments: Iterable[Segment]) -> None: ...
 

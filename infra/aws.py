@@ -14,11 +14,12 @@ from botocore.config import Config
 from botocore.httpsession import create_urllib3_context
 from botocore.loaders import JSONFileLoader, Loader
 
+TRIES = 4
 # A stalled call must fail, and be retried, well inside the gateway's 30 seconds.
 _CONFIG = Config(
     connect_timeout=2,
     read_timeout=5,
-    retries={"mode": "standard", "total_max_attempts": 4},
+    retries={"mode": "standard", "total_max_attempts": TRIES},
     max_pool_connections=32,
     tcp_keepalive=True,
 )
@@ -64,6 +65,17 @@ def new_client(service: str, config: Config) -> Any:
 @cache
 def client(service: str) -> Any:
     return new_client(service, _OVERRIDES.get(service, Config()))
+
+
+def patient_s3() -> Any:
+    """For a copy, or for joining parts, which S3 may work at for minutes before it answers."""
+    return _patient_s3(session())
+
+
+@cache
+def _patient_s3(session: object) -> Any:
+    """One for each session, since a local stack on another endpoint starts a new one."""
+    return new_client("s3", Config(read_timeout=120))
 
 
 @cache

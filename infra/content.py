@@ -1,6 +1,6 @@
 """Content in S3: streamed in, streamed out, never whole in memory."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain
 from typing import Any
@@ -11,10 +11,13 @@ from botocore.exceptions import BotoCoreError, ClientError
 from domain.errors import NotFound, TryLater
 from domain.model.content import Content, Segment
 from infra import aws
+from infra.faults import error_code, fault_of, refusal
 
 PART_BYTES = 8 * 1024 * 1024
 _READ_BYTES = 256 * 1024
 _DELETE_BATCH = 1000
+# A listing costs as much as twelve looks at one object.
+_LIST_ABOVE = 12
 
 
 def object_key(segment: Segment) -> str:
@@ -41,6 +44,24 @@ class S3ContentStore:
             segment.size = upload(self._bucket, object_key(segment), chain([first], chunks))
         return [segment]
 
+    def sizes(self, did: str, uuids: Collection[str]) -> dict[str, int]:
+        s3, sizes = aws.client("s3"), {}
+        folder = object_key(Segment(uuid="", did=did, size=0))
+        if len(uuids) > _LIST_ABOVE:
+            with _faults():
+                pages = s3.get_paginator("list_objects_v2").paginate(
+                    Bucket=self._bucket, Prefix=folder
+                )
+                found = (each for page in pages for each in page.get("Contents", []))
+                sizes = {each["Key"].removeprefix(folder): each["Size"] for each in found}
+            return {uuid: sizes[uuid] for uuid in uuids if uuid in sizes}
+        for uuid in uuids:
+            with suppress(NotFound), _faults():
+                sizes[uuid] = s3.head_object(Bucket=self._bucket, Key=folder + uuid)[
+                    "ContentLength"
+                ]
+        return sizes
+
     def delete(self, segments: Iterable[Segment]) -> None:
         keys = sorted({object_key(segment) for segment in segments})
         for start in range(0, len(keys), _DELETE_BATCH):
@@ -51,7 +72,7 @@ class S3ContentStore:
                 )
             # Single keys fail under HTTP 200.
             if failed := reply.get("Errors"):
-                raise TryLater(f"S3 did not delete {len(failed)} objects: {failed[0]['Code']}")
+                raise refusal("DeleteObjects", failed[0]["Code"], failed[0].get("Message"))
 
     def _read(self, segment: Segment) -> Iterator[bytes]:
         position, end = segment.offset, segment.offset + segment.size
@@ -95,7 +116,7 @@ def upload(bucket: str, key: str, chunks: Iterable[bytes], **options: Any) -> in
             sent.append({"PartNumber": number, **receipt})
             size += len(part)
             part = next(parts, b"")
-        s3.complete_multipart_upload(**target, MultipartUpload={"Parts": sent})
+        aws.patient_s3().complete_multipart_upload(**target, MultipartUpload={"Parts": sent})
     except BaseException:
         with suppress(BotoCoreError, ClientError):  # the bucket's lifecycle rule is the backstop
             s3.abort_multipart_upload(**target)
@@ -123,9 +144,8 @@ def _faults() -> Iterator[None]:
     try:
         yield
     except ClientError as error:
-        code = error.response.get("Error", {}).get("Code")
-        if code in ("NoSuchKey", "InvalidRange"):
+        if error_code(error) in ("NoSuchKey", "InvalidRange", "404"):
             raise NotFound("The content is no longer stored") from error
-        raise TryLater(f"The content store answered {code}") from error
+        raise fault_of(error) from error
     except BotoCoreError as error:
-        raise TryLater(f"The content store failed: {type(error).__name__}") from error
+        raise fault_of(error) from error

@@ -12,7 +12,8 @@ from pynamodb.attributes import BinaryAttribute, NumberAttribute, UnicodeAttribu
 
 from domain.errors import Conflict, DeltaFilesError, TryLater
 from infra import aws
-from infra.tables import Item, aws_errors, error_code
+from infra.faults import error_code
+from infra.tables import Item, aws_errors
 
 T = TypeVar("T")
 

@@ -1,10 +1,7 @@
 """The inbox in S3. S3 does the copying, so no byte passes through the function."""
 
 from contextlib import suppress
-from functools import cache
 from typing import Any
-
-from botocore.config import Config
 
 from domain.errors import Conflict
 from domain.model.content import Segment
@@ -18,12 +15,6 @@ from infra.tables import aws_errors
 PREFIX = "inbox/"
 COPY_BYTES = 256 * 1024 * 1024
 _UNTYPED = (None, "", "binary/octet-stream")
-
-
-@cache
-def _patient(session: object) -> Any:
-    """One for each session, since a local stack on another endpoint starts a new one."""
-    return aws.new_client("s3", Config(read_timeout=120))
 
 
 class S3Inbox:
@@ -67,13 +58,15 @@ class S3Inbox:
 
     @while_unchanged()
     def _copy(self, dropped: Dropped, key: str, **described: Any) -> None:
-        s3, target = _patient(aws.session()), {"Bucket": self._bucket, "Key": key}
+        s3, target = aws.patient_s3(), {"Bucket": self._bucket, "Key": key}
         source = {
             "CopySource": {"Bucket": self._bucket, "Key": PREFIX + dropped.path},
             "CopySourceIfMatch": dropped.tag,
         }
         if dropped.size <= COPY_BYTES:
+            # To bring tags or annotations along would need rights that the function lacks.
             afresh = {"MetadataDirective": "REPLACE", "TaggingDirective": "REPLACE"}
+            afresh["AnnotationDirective"] = "EXCLUDE"
             s3.copy_object(**target, **source, **afresh, **described)
             return
         # The bucket's lifecycle rule removes the parts of a copy that fails.

@@ -12,10 +12,13 @@ from domain.errors import Conflict, NotFound, TryLater
 from domain.model.content import Segment
 from infra import aws
 from infra.content import object_key
-from infra.tables import aws_errors, error_code
+from infra.faults import error_code
+from infra.tables import aws_errors
 
 _PART_URL_SECONDS = 3600
 _READ_URL_SECONDS = 300
+# One long try, since a second would not fit the gateway's 30 seconds. The client asks again.
+_PATIENT = Config(read_timeout=20, retries={"mode": "standard", "total_max_attempts": 1})
 _GONE = {"404", "NoSuchKey", "NoSuchUpload", "PreconditionFailed"}
 
 
@@ -32,7 +35,7 @@ def while_unchanged() -> Iterator[None]:
 
 
 @cache
-def _client(session: object, local: bool) -> Any:
+def _client(session: object, local: bool, *, patient: bool = False) -> Any:
     """One for each session, since a local stack on another endpoint starts a new one."""
     config = Config(
         signature_version="s3v4",
@@ -41,25 +44,31 @@ def _client(session: object, local: bool) -> Any:
         # Copied and presigned parts carry no checksum, and an object's parts should be alike.
         request_checksum_calculation="when_required",
     )
-    return aws.new_client("s3", config)
+    return aws.new_client("s3", config.merge(_PATIENT) if patient else config)
 
 
 class S3Objects:
     def __init__(self, bucket: str, *, local: bool) -> None:
         self._bucket = bucket
-        self._s3 = _client(aws.session(), local)
+        self._local = local
 
     def content(self, segment: Segment) -> "S3Multipart":
-        return S3Multipart(self._bucket, object_key(segment), self._s3)
+        return S3Multipart(self._bucket, object_key(segment), self._local)
 
     def download(self, name: str) -> "S3Multipart":
-        return S3Multipart(self._bucket, f"downloads/{name}", self._s3)
+        return S3Multipart(self._bucket, f"downloads/{name}", self._local)
 
 
 class S3Multipart:
-    def __init__(self, bucket: str, key: str, s3: Any) -> None:
+    def __init__(self, bucket: str, key: str, local: bool) -> None:
         self._where = {"Bucket": bucket, "Key": key}
-        self._s3 = s3
+        self._local = local
+        self._s3 = _client(aws.session(), local)
+
+    @property
+    def _patient_s3(self) -> Any:
+        """For copying a part and for joining the parts, which can take S3 many seconds."""
+        return _client(aws.session(), self._local, patient=True)
 
     def size(self) -> int | None:
         with suppress(Conflict), while_unchanged():
@@ -82,7 +91,7 @@ class S3Multipart:
 
     def copy_part(self, ticket: str, number: int, source: Segment) -> None:
         with self._sending():
-            self._s3.upload_part_copy(
+            self._patient_s3.upload_part_copy(
                 **self._where,
                 UploadId=ticket,
                 PartNumber=number,
@@ -101,7 +110,7 @@ class S3Multipart:
                     {"PartNumber": part["PartNumber"], "ETag": part["ETag"]}
                     for part in self._parts(ticket)
                 ]
-                self._s3.complete_multipart_upload(
+                self._patient_s3.complete_multipart_upload(
                     **self._where, UploadId=ticket, MultipartUpload={"Parts": parts}
                 )
         except Conflict:  # a repeat finished it, or this call did and its reply was lost

@@ -8,9 +8,9 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, ReadTimeoutError
 
 from domain.configuration.plugins import PluginState
-from domain.errors import TryLater
 from domain.services.plugins.ports import FunctionFailed, FunctionStatus
 from infra import aws
+from infra.faults import error_code, fault_of
 
 _TIMED_OUT = "Plugin timed out"
 # Lambda cannot find the function for us; any other refusal may pass.
@@ -32,7 +32,7 @@ class LambdaFunctions:
             if _code(error) in _UNREACHABLE:
                 reason = f"There is no function {function} that this stack may use"
                 return FunctionStatus(PluginState.FAILED, reason=f"{reason} ({_code(error)})")
-            raise TryLater(f"Lambda did not describe {function}: {_code(error)}") from error
+            raise fault_of(error) from error
         deployment = found["RevisionId"]
         match found.get("State"), found.get("LastUpdateStatus"):
             case "Pending", _:
@@ -54,7 +54,7 @@ class LambdaFunctions:
         except ReadTimeoutError:
             raise FunctionFailed(_TIMED_OUT, f"{function} gave no reply in {seconds} s") from None
         except (BotoCoreError, ClientError) as error:
-            raise TryLater(f"Lambda did not run {function}: {_code(error)}") from error
+            raise fault_of(error) from error
         if "FunctionError" in reply:
             raise _failure(payload)
         return payload
@@ -67,9 +67,7 @@ def _invoker(session: object, seconds: int) -> Any:
 
 
 def _code(error: Exception) -> str:
-    if isinstance(error, ClientError):
-        return error.response.get("Error", {}).get("Code", "")
-    return type(error).__name__
+    return error_code(error) if isinstance(error, ClientError) else type(error).__name__
 
 
 def _failure(payload: bytes) -> FunctionFailed:

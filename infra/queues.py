@@ -9,6 +9,7 @@ import msgspec
 from domain.ports import Clock, Dispatch, Parallel
 from domain.retry import until_done
 from infra import aws
+from infra.faults import is_lasting, refusal
 from infra.tables import aws_errors
 
 _BATCH = 10
@@ -51,5 +52,8 @@ class SqsQueue:
     def _send_batch(self, entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
         """Gives the entries that failed, which they can under HTTP 200."""
         reply = aws.client("sqs").send_message_batch(QueueUrl=self._url, Entries=entries)
+        for entry in reply.get("Failed", []):
+            if is_lasting(entry.get("Code", "")):
+                raise refusal("SendMessageBatch", entry["Code"], entry.get("Message"))
         failed = {entry["Id"] for entry in reply.get("Failed", [])}
         return [entry for entry in entries if entry["Id"] in failed]

@@ -1,5 +1,7 @@
 """What the PynamoDB models share."""
 
+import random
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from hashlib import blake2b
@@ -13,10 +15,11 @@ from pynamodb.exceptions import PynamoDBException, TransactWriteError
 from pynamodb.models import Model
 from pynamodb.transactions import TransactWrite
 
-from domain.errors import Conflict, TryLater
+from domain.errors import Conflict
 from domain.ports import Clock
 from domain.retry import until_done
 from infra import aws
+from infra.faults import error_code, fault_of, is_lasting, refusal
 from infra.settings import settings
 
 _LOST_RACE = {
@@ -25,6 +28,7 @@ _LOST_RACE = {
     "TransactionConflict",
     "TransactionConflictException",
 }
+_THROTTLED = {"ThrottlingError", "ProvisionedThroughputExceeded", "RequestLimitExceeded"}
 
 
 class Item(Model):
@@ -57,8 +61,21 @@ class StateItem(Item):
     sk = UnicodeAttribute(range_key=True)
 
 
+class _Transaction(TransactWrite):
+    def _commit(self) -> Any:
+        """Throttling cancels a transaction, and botocore does not try a cancelled one again."""
+        for failures in range(aws.TRIES - 1):
+            try:
+                return super()._commit()
+            except TransactWriteError as error:
+                if not (reasons := _reasons(error)) or reasons.keys() - _THROTTLED:
+                    raise
+            time.sleep(random.uniform(0, 0.05 * 2**failures))
+        return super()._commit()
+
+
 def transaction() -> TransactWrite:
-    return TransactWrite(connection=StateItem._get_connection().connection)
+    return _Transaction(connection=StateItem._get_connection().connection)
 
 
 @contextmanager
@@ -67,22 +84,24 @@ def aws_errors() -> Iterator[None]:
     try:
         yield
     except PynamoDBException as error:
+        reasons = _reasons(error)
         # `cause_response_code` itself fails when the cause is a timeout.
         code = error_code(error.cause) if isinstance(error.cause, ClientError) else ""
-        codes = {code}
-        if code and isinstance(error, TransactWriteError):
-            codes |= {reason.code for reason in error.cancellation_reasons if reason}
-        if codes & _LOST_RACE:
+        if {code, *reasons} & _LOST_RACE:
             raise Conflict from error
-        raise TryLater(f"DynamoDB failed: {code or 'no reply'}") from error
-    except ClientError as error:
-        raise TryLater(f"{error.operation_name} failed: {error_code(error)}") from error
-    except BotoCoreError as error:
-        raise TryLater(f"AWS did not reply: {type(error).__name__}") from error
+        if reasons:
+            worst = max(reasons, key=is_lasting)
+            raise refusal("TransactWriteItems", worst, reasons[worst]) from error
+        raise fault_of(error.cause) from error
+    except (BotoCoreError, ClientError) as error:
+        raise fault_of(error) from error
 
 
-def error_code(error: ClientError) -> str:
-    return error.response.get("Error", {}).get("Code", "")
+def _reasons(error: PynamoDBException) -> dict[str, str | None]:
+    """Why a transaction was cancelled: each code, with its message."""
+    if isinstance(error, TransactWriteError) and isinstance(error.cause, ClientError):
+        return {reason.code: reason.message for reason in error.cancellation_reasons if reason}
+    return {}
 
 
 def digest(value: Any) -> str:

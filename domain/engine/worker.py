@@ -11,7 +11,7 @@ from domain.engine.ports import Services
 from domain.engine.revisit import revisit
 from domain.engine.updates import Updated, load, update
 from domain.engine.work import Revisit, RunAction, Work, work_of
-from domain.errors import NotFound, TryLater
+from domain.errors import LastingFault, NotFound, TryLater
 from domain.model.action import ActionState
 from domain.model.deltafile import DeltaFile
 from domain.model.flow import DeltaFileFlow
@@ -24,6 +24,8 @@ from domain.rules.waits import egress_bytes
 from domain.rules.wake import give_up
 
 _MOST_PUT_OFF = 20
+# About a minute, in which a new right takes effect, or the tick sees that a plugin is gone.
+_PUT_OFF_IF_LASTING = 6
 _FRESH_FOR = timedelta(milliseconds=250)
 _LONGEST_DELAY_SECONDS = 300
 _KEPT_FAILING = (
@@ -187,9 +189,12 @@ class _Turn:
         try:
             report = invoke(services, file, flow, action)
         except TryLater as fault:
-            if work.put_off < _MOST_PUT_OFF:
+            most = _PUT_OFF_IF_LASTING if isinstance(fault, LastingFault) else _MOST_PUT_OFF
+            if work.put_off < most:
                 return self._put_off(work)
-            report = Report(result=Errored(cause="Action could not be run", context=str(fault)))
+            report = Report(
+                result=Errored(cause="Action could not be run", context=f"{fault}. {fault.advice}")
+            )
         result = report.result
         if isinstance(result, Split) and not self._may_make(flow, len(result.children)):
             report = Report(result=loops.refusal())

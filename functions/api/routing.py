@@ -10,7 +10,7 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 from domain import permissions
-from domain.errors import Forbidden, NotFound, Refused, Throttled, TooLarge, TryLater
+from domain.errors import Forbidden, LastingFault, NotFound, Refused, Throttled, TooLarge, TryLater
 from domain.permissions import Caller
 from functions.api.call import Call, caller_of
 from functions.observability import logger
@@ -62,7 +62,7 @@ def explain(error: BaseException) -> tuple[int, str]:
         return next((s for kind, s in _STATUS.items() if isinstance(error, kind)), 400), str(error)
     logger.error("request failed", exc_info=error)
     if isinstance(error, TryLater):
-        return 503, f"{error}. Try again."
+        return 500 if isinstance(error, LastingFault) else 503, f"{error}. {error.advice}"
     return 500, "Internal error. The api function's log has the details."
 
 

@@ -104,7 +104,7 @@ def apply_to_each(
             error = str(refusal)
         except TryLater as fault:
             passing_faults.append(fault)
-            error = f"DeltaFile with did {did} may not have been changed: {fault}. Try again."
+            error = f"DeltaFile with did {did} may not have been changed: {fault}. {fault.advice}"
         except Exception as fault:
             error = _internal_error(bulk, did, fault)
         else:

@@ -25,6 +25,7 @@ from domain.model.results import (
     Split,
     Transformed,
 )
+from domain.ports import ContentStore
 from domain.services.timed.state import check_memo
 from domain.values import Value
 
@@ -82,21 +83,25 @@ class ActionEvent(Value, kw_only=True):
     ingress: _Ingress | None = None
 
 
-def report_of(event: ActionEvent, invocation: Invocation) -> Report:
-    """Raises Refused for a result that is malformed, or that claims another file's bytes."""
+def report_of(event: ActionEvent, invocation: Invocation, store: ContentStore) -> Report:
+    """Raises Refused for a result that is malformed, or whose bytes are another's or not there."""
     if event.did != invocation.did:
         raise Refused("The result is for another DeltaFile")
     given = _Ranges(segment for each in invocation.inputs for segment in segments_of(each.content))
+    ends: dict[str, int] = {}
     for output in event.transform:
         for content in output.content:
             content.segments = [segment for segment in content.segments if segment.size]
         for segment in segments_of(output.content):
             if min(segment.offset, segment.size) < 0:
                 raise Refused("The result has a segment with a negative offset or size")
-            if segment.did == invocation.did:
-                msgspec.convert(segment.uuid, ObjectId)
-            elif not given.cover(segment):
+            if given.cover(segment):
+                continue
+            if segment.did != invocation.did:
                 raise Refused("The result refers to content that the action was not given")
+            uuid = msgspec.convert(segment.uuid, ObjectId)
+            ends[uuid] = max(ends.get(uuid, 0), segment.offset + segment.size)
+    _check_stored(ends, store.sizes(invocation.did, ends))
     return Report(result=_result(event), messages=_messages(event.messages))
 
 
@@ -131,6 +136,16 @@ def take_items(event: ActionEvent, invocation: Invocation, intake: Intake) -> Co
         message=ingress.status_message,
         execute_immediate=ingress.execute_immediate,
     )
+
+
+def _check_stored(ends: dict[str, int], sizes: dict[str, int]) -> None:
+    for uuid, end in ends.items():
+        if uuid not in sizes:
+            raise Refused(f"The result refers to the object {uuid}, which is not stored")
+        if end > sizes[uuid]:
+            raise Refused(
+                f"The result has a segment that ends past the {sizes[uuid]:,} bytes of {uuid}"
+            )
 
 
 def segments_of(contents: Iterable[Content]) -> Iterator[Segment]:

@@ -60,7 +60,9 @@ class PluginRunner:
         scratch: list[Segment] = []
         report = None
         try:
-            report = report_of(self._result(function, invocation, {}, scratch), invocation)
+            report = report_of(
+                self._result(function, invocation, {}, scratch), invocation, self.content
+            )
             return report
         except FunctionFailed as failure:
             return Report(result=Errored(cause=failure.cause, context=failure.context))

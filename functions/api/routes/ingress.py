@@ -5,7 +5,7 @@ from typing import Any
 from starlette.responses import PlainTextResponse, Response
 
 from domain.engine.ingress import ingest
-from domain.errors import Refused, TooLarge, TryLater
+from domain.errors import LastingFault, Refused, TooLarge, TryLater
 from domain.model.content import Segment
 from domain.rules.sources import Arrival
 from functions.api.call import Call
@@ -25,13 +25,7 @@ def ingress(call: Call) -> Response:
             f"The body is {len(call.body):,} bytes, over the limit of {BODY_BYTES:,}. "
             "Send a larger file through POST /api/v2/deltafile/uploads."
         )
-    # The HTTP API passes on a body of a text type as text, with U+FFFD for what is not UTF-8.
-    sent = call.header("Content-Length")
-    if sent not in (None, str(len(call.body))) and "\ufffd".encode() in call.body:
-        raise Refused(
-            "The body is not UTF-8, and the gateway altered it because its Content-Type is a text "
-            "type. Send it as application/octet-stream, or through POST /api/v2/deltafile/uploads."
-        )
+    _refuse_if_altered(call)
     (first, body), *rest = _arrivals(call)
 
     def follow(entry: tuple[Arrival, bytes]) -> tuple[str, bool]:
@@ -45,6 +39,24 @@ def ingress(call: Call) -> Response:
         return text_error(507, "Ingress temporarily disabled due to storage limits")
     headers = {} if any(new for _, new in taken) else {"Idempotent-Replayed": "true"}
     return PlainTextResponse(",".join(did for did, _ in taken), headers=headers)
+
+
+def _refuse_if_altered(call: Call) -> None:
+    """The HTTP API passes on a body of a text type as text, with U+FFFD for what is not UTF-8."""
+    if call.request.scope["aws.event"].get("isBase64Encoded") or "\ufffd".encode() not in call.body:
+        return
+    instead = "Send it as application/octet-stream, or through POST /api/v2/deltafile/uploads."
+    sent = call.header("Content-Length")
+    if sent is None:
+        raise Refused(
+            "The body has U+FFFD, which the gateway puts for bytes that are not UTF-8 when the "
+            f"Content-Type is a text type, and no Content-Length shows that it is whole. {instead}"
+        )
+    if sent != str(len(call.body)):
+        raise Refused(
+            "The body is not UTF-8, and the gateway altered it because its Content-Type is a text "
+            f"type. {instead}"
+        )
 
 
 def _arrivals(call: Call) -> list[tuple[Arrival, bytes]]:
@@ -90,6 +102,8 @@ def _ingest(
         new = True
         try:
             return call.wiring.content.write(did, [body])
+        except LastingFault:
+            raise
         except TryLater as error:
             raise _ContentNotStored from error
 

@@ -4,6 +4,7 @@ import base64
 import io
 import json
 import tarfile
+from base64 import b64encode
 from urllib.parse import quote
 
 import pytest
@@ -215,6 +216,11 @@ def test_text_that_the_gateway_altered_is_refused(stack):
 
     assert stack.invoke("api", altered)["statusCode"] == 400
     assert post(stack, "Malm\ufffd".encode()).status == 200
+
+    del event["headers"]["content-length"]
+    assert stack.invoke("api", altered)["statusCode"] == 400
+    binary = event | {"body": b64encode("Malm\ufffd".encode()).decode()}
+    assert stack.invoke("api", binary)["statusCode"] == 200
 
 
 def test_a_version_1_flowfile_is_a_tar_of_attributes_and_content(stack):

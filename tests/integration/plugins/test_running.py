@@ -5,6 +5,7 @@ from uuid import uuid4
 import pytest
 from botocore.exceptions import ReadTimeoutError
 
+from functions.wiring.core import wiring
 from tests.support.flows import action, sink, source, transform
 from tests.support.plugins import FakePlugin, install
 
@@ -50,6 +51,9 @@ def test_a_crash_or_a_malformed_result_is_an_error_that_can_be_resumed(stack, pl
         (segment(did=str(uuid4())), INVALID, "was not given"),
         (segment(uuid="../other"), INVALID, "matching regex"),
         (segment(offset=-1), INVALID, "negative"),
+        (segment(size=2**70), INVALID, "ends past the 5 bytes"),
+        (segment(offset=1), INVALID, "ends past the 5 bytes"),
+        (segment(uuid=str(uuid4())), INVALID, "is not stored"),
     ]:
         dids.append(stack.ingest("in"))
         stack.settle()
@@ -61,6 +65,26 @@ def test_a_crash_or_a_malformed_result_is_an_error_that_can_be_resumed(stack, pl
     stack.graphql("mutation($dids: [UUID!]!) { resume(dids: $dids) { success } }", dids=dids[:3])
     stack.settle()
     assert {stack.deltafile(did).stage for did in dids[:3]} == {"COMPLETE"}
+
+
+@pytest.mark.parametrize(("missing", "state"), [(0, "COMPLETE"), (1, "ERROR")])
+def test_a_result_with_many_new_objects_is_checked_by_one_listing(stack, plugin, missing, state):
+    def save_many(event):
+        did, reply = event["actionContext"]["did"], plugin.stamp(event)
+        saved = [wiring().content.write(did, [b"x"])[0].uuid for _ in range(20)]
+        segments = [
+            {"uuid": uuid, "did": did, "size": 1} for uuid in saved + [str(uuid4())] * missing
+        ]
+        reply["result"]["transform"][0]["content"][0]["segments"] = segments
+        return reply
+
+    plugin.run = save_many
+    did = stack.ingest("in")
+    stack.settle()
+
+    assert last_action(stack, did).state == state
+    looks = [call.operation for call in stack.calls if call.operation.startswith(("Head", "List"))]
+    assert looks == ["ListObjectsV2"]
 
 
 def test_a_function_that_never_replies_is_an_error(stack, plugin):
