@@ -13,7 +13,7 @@ import subprocess
 import sys
 import time
 import traceback
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import suppress
 from typing import IO, Any, TypeVar, cast
 
@@ -22,14 +22,15 @@ from domain.errors import DeltaFilesError, TooLarge
 
 T = TypeVar("T")
 
-MEMORY_BYTES = 600 * 1024 * 1024
-_KEPT_BYTES = 1024 * 1024
-"""After a larger input the process ends, since it would not give all of its memory back."""
+MEMORY_BYTES = 512 * 1024 * 1024
+LARGE = 1024 * 1024
+"""A regular expression on a longer text can fill memory before its time is up, so it runs here.
+After so large an input the process ends, since it would not give all of its memory back."""
 
 _idle: list["subprocess.Popen[bytes]"] = []
 
 
-def run(search: Callable[..., Iterable[T]], document: bytes, *arguments: Any) -> Iterator[T]:
+def run(search: Callable[..., Iterable[T]], document: Sized, *arguments: Any) -> Iterator[T]:
     """What `search(document, *arguments)` yields or raises, all of which must pickle."""
     seconds = min(budget.seconds_left(), budget.SAVED_SECONDS)
     process = _take()
@@ -41,7 +42,7 @@ def run(search: Callable[..., Iterable[T]], document: bytes, *arguments: Any) ->
         while (reply := pickle.load(replies))[0] == "found":
             yield reply[1]
         _, spent, failure = reply
-        reusable = len(document) <= _KEPT_BYTES and not isinstance(failure, TooLarge)
+        reusable = len(document) <= LARGE and not isinstance(failure, TooLarge)
     except (EOFError, pickle.UnpicklingError, BrokenPipeError):
         if process.wait(timeout=5) == -signal.SIGPROF:
             raise budget.exceeded() from None

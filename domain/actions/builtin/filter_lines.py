@@ -1,10 +1,11 @@
-from collections.abc import Iterator
-from itertools import islice, repeat
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Literal
 
 from pydantic import Field, ValidationInfo, field_validator
 
 from domain import patterns
+from domain.actions import apart
 from domain.actions.base import DELTAFI, Charset, Regex
 from domain.actions.context import DOCUMENT_BYTES, Context
 from domain.actions.formats import text
@@ -107,4 +108,12 @@ class FilterLines(Rewriting):
 
 
 def _found(wanted: list[str], mode: Mode, line: str) -> bool:
-    return (all if mode == "AND" else any)(map(patterns.search, wanted, repeat(line)))
+    if len(line) > apart.LARGE:
+        found: Iterable[bool] = list(apart.run(_search, line, wanted))
+    else:
+        found = _search(line, wanted)
+    return (all if mode == "AND" else any)(found)
+
+
+def _search(line: str, wanted: list[str]) -> Iterator[bool]:
+    return (patterns.search(pattern, line) for pattern in wanted)

@@ -5,6 +5,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from domain import patterns
+from domain.actions import apart
 from domain.actions.base import DELTAFI, Charset, invalid
 from domain.actions.context import Context
 from domain.actions.formats import text
@@ -58,7 +59,8 @@ class ReplaceText(Rewriting):
             yield whole[0]
             whole = whole[1:]
         pattern = _with_any_line_break(self.search_value)
-        yield from patterns.replace(pattern, self.replacement, whole, first=self.replace_first)
+        edit = (whole, pattern, self.replacement, self.replace_first)
+        yield from apart.run(_replaced, *edit) if len(whole) > apart.LARGE else _replaced(*edit)
 
     def _literal(self, pieces: Iterator[str]) -> Iterator[str]:
         held = ""
@@ -74,6 +76,10 @@ class ReplaceText(Rewriting):
             held = held[safe:]
         yield held
         yield from pieces
+
+
+def _replaced(whole: str, pattern: str, replacement: str, first: bool) -> Iterator[str]:
+    return text.batched(patterns.replace(pattern, replacement, whole, first=first))
 
 
 def _with_any_line_break(pattern: str) -> str:

@@ -12,6 +12,9 @@ from typing import Literal
 from domain.actions.context import DOCUMENT_BYTES
 from domain.errors import Refused, TooLarge
 
+CELLS = 1_000_000
+"""In one row, counted as its delimiters, since each cell takes 60 bytes once it is read."""
+
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 _SAMPLE_LINES = 50
 _TITLE_HINT = "If there is a title above the header, set csvSkipLines"
@@ -112,14 +115,18 @@ def _too_long() -> TooLarge:
 def _rows(
     source: Iterator[str], delimiter: str | None, skip: int, quoting: _Quoting
 ) -> Iterator[tuple[int, list[str]]]:
-    held = 0
+    held = cells = 0
 
     def next_line() -> str:
-        nonlocal held
+        nonlocal held, cells
         line = next(source, "")
         held += len(line)
         if held > DOCUMENT_BYTES:
             raise _too_long()
+        if held > CELLS:
+            cells += max(map(line.count, delimiter or _DELIMITERS))
+            if cells > CELLS:
+                raise TooLarge(f"A row has more than {CELLS:,} delimiters")
         return line
 
     lines = islice(iter(next_line, ""), skip, None)
@@ -142,7 +149,7 @@ def _rows(
         for row in reader:
             if any(map(str.strip, row)):
                 yield line, row
-            line, held = skip + reader.line_num + 1, 0
+            line, held, cells = skip + reader.line_num + 1, 0, 0
     except csv.Error as error:
         raise Refused(
             f"The quotes in the row on line {line} do not pair up: {error}. "

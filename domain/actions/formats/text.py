@@ -65,7 +65,7 @@ class Editable:
 
     def saved(self, pieces: Iterable[str]) -> Iterator[bytes]:
         encode = self._codec.incrementalencoder(self._errors).encode
-        batches = filter(None, _batches(pieces))
+        batches = filter(None, batched(pieces))
         if first := next(batches, ""):
             # UTF-16 cannot be read without its mark, even if the line that had it is dropped.
             needs_mark = self._marked and self._codec.name != "utf-8"
@@ -88,10 +88,10 @@ def check_charset(charset: str) -> None:
 
 
 def encoded(pieces: Iterable[str]) -> Iterator[bytes]:
-    return map(str.encode, _batches(pieces))
+    return map(str.encode, batched(pieces))
 
 
-def _batches(pieces: Iterable[str]) -> Iterator[str]:
+def batched(pieces: Iterable[str]) -> Iterator[str]:
     batch, size = [], 0
     for piece in pieces:
         batch.append(piece)

@@ -6,7 +6,7 @@ import pytest
 
 from domain import budget
 from domain.actions import apart, runner
-from domain.actions.formats import json_format
+from domain.actions.formats import csv_format, json_format
 from tests.support.actions import Bench, MemoryContent
 
 SLOW = "a" * 22 + "!"
@@ -97,3 +97,17 @@ def test_json_too_dense_to_hold_is_refused(bench, monkeypatch):
     formats = {"inputFormat": "JSON", "outputFormat": "XML"}
     error = bench.error("Convert", f'{{"a":[{"[]," * 9}0]}}', **formats)
     assert "up to 9 arrays and objects" in error.context
+
+
+def test_a_csv_row_of_too_many_cells_is_refused(bench, monkeypatch):
+    monkeypatch.setattr(csv_format, "CELLS", 9)
+    error = bench.error("Convert", "a,b\n" + "1," * 10, inputFormat="CSV", outputFormat="JSON")
+    assert "more than 9 delimiters" in error.context
+
+
+def test_a_pattern_finds_the_same_in_a_text_that_is_searched_apart(bench):
+    long = b"\xfc" + b"." * apart.LARGE
+    data = b"a1\n" + long + b"b2\n"
+    edit = {"searchValue": r"([ab])(\d)", "replacement": "$2$1", "regex": True}
+    assert bench.output("ReplaceText", data, **edit) == b"1a\n" + long + b"2b\n"
+    assert bench.output("FilterLines", data, excludePatterns=["c", "b2"]) == b"a1\n"
