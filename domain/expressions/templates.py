@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 from urllib.parse import quote, unquote
 
+from domain import budget
 from domain.errors import Refused
 from domain.expressions import members
 from domain.expressions.checks import checked
@@ -39,6 +40,7 @@ def check(parameters: Mapping[str, Any]) -> None:
     _each_parameter(parameters, check_text)
 
 
+@budget.limited("Resolving the templates")
 def render(invocation: Invocation, now: datetime) -> dict[str, Any]:
     """The parameters with every template resolved. What a template yields is not read again."""
     if not has_template(invocation.parameters):

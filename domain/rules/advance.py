@@ -3,7 +3,7 @@
 from collections import deque
 from datetime import datetime
 
-from domain import limits
+from domain import budget, limits
 from domain.configuration.configuration import Configuration
 from domain.configuration.flows import Flow
 from domain.configuration.plans import DataSinkPlan, DefaultBehavior, PublishRules
@@ -18,6 +18,7 @@ from domain.rules.route import route
 _NO_SUBSCRIBERS = "No matching subscribers were found"
 
 
+@budget.limited("Routing")
 def advance(
     file: DeltaFile,
     flow: DeltaFileFlow,
@@ -113,7 +114,12 @@ def _publish(
     configuration: Configuration,
     now: datetime,
 ) -> list[DeltaFileFlow]:
-    found = route(rules, configuration, file.metadata(flow), file.content(flow))
+    try:
+        found = route(rules, configuration, file.metadata(flow), file.content(flow))
+    except budget.OverBudget as error:
+        _add_publish_step(file, flow, "ROUTING", now)
+        fail(file, flow, "Routing took too long", str(error), now)
+        return []
     if flow.depth >= limits.FLOW_DEPTH or len(file.flows) + len(found.subscribers) > limits.FLOWS:
         context = (
             f"A DeltaFile can pass through {limits.FLOW_DEPTH} flows in a row, "

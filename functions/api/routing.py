@@ -47,9 +47,12 @@ def text_error(status: int, message: str) -> Response:
     return PlainTextResponse(message, status)
 
 
-def read_json(text: bytes | str, kind: type[T], what: str) -> T:
+def read_json(text: bytes | str, kind: type[T], what: str, *, as_written: bool = False) -> T:
+    """With `as_written`, a fraction whose type is not given keeps its text, for metadata."""
     try:
-        return msgspec.json.decode(text, type=kind)
+        return msgspec.json.Decoder(kind, float_hook=msgspec.Raw if as_written else None).decode(
+            text
+        )
     except (msgspec.DecodeError, UnicodeError) as error:
         raise Refused(f"Could not parse {what}: {error}") from error
     except RecursionError as error:

@@ -1,6 +1,5 @@
 """`deltafiles content`: a DeltaFile's bytes, at any point of its path."""
 
-import codecs
 import re
 import sys
 from collections.abc import Iterator
@@ -11,6 +10,7 @@ from typing import Any, BinaryIO
 import click
 import httpx
 
+from domain.actions.formats.text import decoded
 from functions.cli.failures import Failure, printable
 from functions.cli.options import DID, WORDS
 from functions.cli.output import counted, size, table
@@ -136,7 +136,7 @@ def print_as_text(chunks: Iterator[bytes]) -> None:
         return
     last = "\n"
     try:
-        for last in codecs.iterdecode(chunks, "utf-8-sig"):
+        for last in decoded(chunks):
             pieces = re.split(r"(\r?\n|\t)", last)
             pieces[::2] = map(printable, pieces[::2])
             click.echo("".join(pieces), nl=False)

@@ -61,7 +61,7 @@ def _refuse_if_altered(call: Call) -> None:
 
 def _arrivals(call: Call) -> list[tuple[Arrival, bytes]]:
     header = (call.header("Metadata") or "").strip() or "{}"
-    metadata = parse_metadata(read_json(header, dict[str, Any], "metadata"))
+    metadata = parse_metadata(read_json(header, dict[str, Any], "metadata", as_written=True))
     media_type = call.header("Content-Type")
     key = call.header("Idempotency-Key")
 

@@ -27,7 +27,7 @@ class _UploadRequest(Value, kw_only=True, forbid_unknown_fields=True):
 
 @route("POST", _PATH, permission="DeltaFileIngress")
 def begin(call: Call) -> Response:
-    request = read_json(call.body, _UploadRequest, "the upload request")
+    request = read_json(call.body, _UploadRequest, "the upload request", as_written=True)
     if not request.filename.strip():
         raise Refused("An upload's filename cannot be blank")
     arrival = Arrival(

@@ -88,3 +88,10 @@ def test_from_a_variable_that_is_a_number(stack):
     flows.transform(stack, "shape", "in", "out", tag, stamp)
     built = wiring().configuration.current().flow(FlowType.TRANSFORM, "shape").build.actions
     assert [each.parameters for each in built] == [PARAMETERS[0], STAMPED | {"labels": ["1.10"]}]
+
+
+def test_in_the_metadata_of_an_ingress(stack):
+    flows.source(stack, "in", "raw")
+    did = stack.ingest("in", headers={"Metadata": '{"version": 1.10, "all": [1e5, 2]}'})
+    metadata = stack.deltafile(did).flows[0].actions[0].metadata
+    assert metadata == {"version": "1.10", "all": "[1e5,2]"}
