@@ -117,7 +117,7 @@ def _visit_errors(
     files: Counter[str] = Counter()
     if not policies:
         return Tally(files, None)
-    for page in bulk.select.pages(Wanted(filter, PAGE_FILES, consistent=False), cursor, until):
+    for page in bulk.select.pages(Wanted(filter, PAGE_FILES), cursor, until):
         read = bulk.engine.deltafiles.get_many(page.dids).values()
         for labels in bulk.engine.parallel(visit, [file for file in read if not file.deleting]):
             files.update(labels)
