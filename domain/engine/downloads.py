@@ -1,9 +1,14 @@
 """Finds the content that a client points at."""
 
+import msgspec
+
 from domain.errors import NotFound, Refused
 from domain.model.content import Content
 from domain.model.deltafile import DeltaFile
 from domain.values import Value
+
+# As stored. A reply spells out the defaults too, and must still fit 4.5 MB.
+_PAGE_BYTES = 2_000_000
 
 
 class ContentRequest(Value, kw_only=True):
@@ -37,6 +42,27 @@ def locate(file: DeltaFile, request: ContentRequest) -> Content:
             f"Offset {offset} and size {size} do not lie within the content's {content.size} bytes"
         )
     return content.slice(offset, size)
+
+
+def page_of_contents(
+    file: DeltaFile, flow_number: int, action_index: int | None, offset: int
+) -> list[Content]:
+    """Of what one action produced, or of the flow's input."""
+    _check_index("flow", flow_number, len(file.flows))
+    flow = file.flows[flow_number]
+    if offset < 0:
+        raise Refused(f"`offset` must be at least 0, not {offset}")
+    if action_index is None:
+        contents = file.input_content(flow)
+    else:
+        _check_index("action", action_index, len(flow.actions))
+        contents = flow.actions[action_index].content
+    page, size = [], 0
+    for content in contents[offset:]:
+        page.append(content)
+        if (size := size + len(msgspec.json.encode(content))) > _PAGE_BYTES:
+            break
+    return page
 
 
 def _check_index(what: str, index: int, count: int) -> None:

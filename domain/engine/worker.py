@@ -1,8 +1,9 @@
 """What a worker does with one message."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from domain.configuration.configuration import Configuration
 from domain.engine import join, split
@@ -26,6 +27,9 @@ from domain.rules.wake import give_up
 _MOST_PUT_OFF = 20
 # About a minute, in which a new right takes effect, or the tick sees that a plugin is gone.
 _PUT_OFF_IF_LASTING = 6
+WIDE = 20
+"""From this many flows on, the branches of a file that come in one batch share a write."""
+_TOGETHER_FOR = timedelta(seconds=1)
 _FRESH_FOR = timedelta(milliseconds=250)
 _LONGEST_DELAY_SECONDS = 300
 _KEPT_FAILING = (
@@ -48,6 +52,33 @@ def handle(services: Services, work: Work, *, redelivered: bool, until: datetime
         while len(following) == 1 and _is_next(following[0], work) and services.clock.now() < until:
             following = turn.do(following[0].work)
         services.queue.send(following)
+
+
+def siblings(work: Work, batch: Iterable[object]) -> list[RunAction]:
+    """The work in the batch, `work` first, that is for other branches of the same wide file."""
+    same = (each for each in batch if isinstance(each, RunAction) and each.did == work.did)
+    found = list(dict.fromkeys([work, *same])) if isinstance(work, RunAction) else []
+    return found if len(found) > 1 and any(each.flow >= WIDE for each in found) else []
+
+
+def handle_together(services: Services, works: list[RunAction]) -> list[RunAction]:
+    """Run branches of one file for a second, and store their results in one write.
+
+    A record grows with its branches, so a read and a write for each would cost their square.
+    Gives the work that is done.
+    """
+    file, until = services.deltafiles.get(works[0].did), services.clock.now() + _TOGETHER_FOR
+    if file is None:
+        return works
+    turn, done, following = _Turn(services, file, deferring=True), [], []
+    with suppress(NotFound):
+        for work in works:
+            done.append(work)
+            following += turn.do(work)
+            if services.clock.now() >= until:
+                break
+        services.queue.send(following + turn.store_deferred())
+    return done
 
 
 def handle_dead_letter(services: Services, work: Work) -> None:
@@ -102,11 +133,21 @@ def _is_next(dispatch: Dispatch[Work], work: Work) -> bool:
     return dispatch.work.did == work.did and not dispatch.delay_seconds
 
 
+class _Ended(NamedTuple):
+    work: RunAction
+    report: Report
+    start: datetime | None
+    """None if the action was not run."""
+    stop: datetime
+
+
 class _Turn:
     """A worker's time with one DeltaFile, whose latest version it keeps from step to step."""
 
-    def __init__(self, services: Services, file: DeltaFile) -> None:
+    def __init__(self, services: Services, file: DeltaFile, *, deferring: bool = False) -> None:
         self._services = services
+        self._deferring = deferring
+        self._deferred: list[_Ended] = []
         self._file = file
         self._routed_by: tuple[Configuration, datetime] | None = None
 
@@ -140,23 +181,35 @@ class _Turn:
     def finish(
         self, work: RunAction, report: Report, start: datetime | None = None
     ) -> list[Dispatch[Work]]:
-        services = self._services
+        self._deferred.append(_Ended(work, report, start, self._services.clock.now()))
+        # A split can be large, so it is not kept in memory beside the next.
+        waits = self._deferring and not isinstance(report.result, Split)
+        return [] if waits else self.store_deferred()
+
+    def store_deferred(self) -> list[Dispatch[Work]]:
+        services, ended, self._deferred = self._services, self._deferred, []
+        if not ended:
+            return []
         now = services.clock.now()
         configuration = services.configuration.current()
         self._routed_by = configuration, now
-        failed = isinstance(report.result, Errored)
 
-        def keep(file: DeltaFile, flow: DeltaFileFlow) -> None:
-            # A repeat may have promised children already, and they stand.
-            if not flow.split or (failed and start is None):
-                record(file, flow, report, configuration, start or now, now)
+        def keep(file: DeltaFile) -> None:
+            for work, report, start, stop in ended:
+                flow, failed = work.flow_in(file), isinstance(report.result, Errored)
+                # A repeat may have promised children already, and they stand.
+                if flow and (not flow.split or (failed and start is None)):
+                    record(file, flow, report, configuration, start or stop, now)
+                    flow.actions[work.action].stop = stop
 
-        following = self.change(work, keep).work
-        services.count("ActionErrors" if failed else "ActionsRun")
-        flow = work.flow_in(self._file)
-        if flow and flow.split:
-            split.make_children(services, self._file, work, configuration)
-        return following
+        updated = update(services, self._file, keep)
+        self._file = updated.file
+        for work, report, _, _ in ended:
+            services.count("ActionErrors" if isinstance(report.result, Errored) else "ActionsRun")
+            flow = work.flow_in(self._file)
+            if flow and flow.split:
+                split.make_children(services, self._file, work, configuration)
+        return updated.work
 
     def _run(self, work: RunAction, configuration: Configuration) -> list[Dispatch[Work]]:
         services, file = self._services, self._file

@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -16,10 +16,13 @@ from functions.cli.options import DID, WORDS
 from functions.cli.output import counted, size, table
 from functions.cli.session import Session, with_session
 
-_CONTENT = "content { name mediaType size tags }"
-_DELTAFILE = f"""query($did: UUID!) {{ deltaFile(did: $did) {{
-  flows {{ number name input {{ {_CONTENT} }} actions {{ name state type {_CONTENT} }} }}
-}} }}"""
+_FIELDS = "{ name mediaType size tags }"
+_PAGE = f"""query($did: UUID!, $flow: Int!, $action: Int, $offset: Int) {{
+  contentPage(did: $did, flowNumber: $flow, actionIndex: $action, offset: $offset) {_FIELDS}
+}}"""
+_DELTAFILE = """query($did: UUID!) { deltaFile(did: $did) {
+  flows { number name input { contentCount } actions { name state type contentCount } }
+} }"""
 # Anything that some file system refuses, or takes for a folder or a drive.
 _NOT_IN_A_NAME = re.compile(r'[\x00-\x1f\x7f-\x9f/\\:*?"<>|]|^[. ]|[. ]$')
 _NAME_BYTES = 200
@@ -32,7 +35,9 @@ class _Point:
     flow: dict[str, Any]
     action: str | None
     action_index: int | None
-    contents: list[dict[str, Any]]
+    count: int
+    contents: list[dict[str, Any]] = field(default_factory=list)
+    """Empty until `_listed` has fetched them."""
 
 
 @click.command()
@@ -70,9 +75,10 @@ def content(
         raise Failure(f"It has no content there. Its flows and actions: {', '.join(places)}")
     if listing:
         made = [point for point in points if point.action] or points
+        made = [_listed(session, did, point) for point in made]
         _list(session, [_described(p, n) for p in made for n in range(len(p.contents))])
         return
-    point = points[0 if first else -1]
+    point = _listed(session, did, points[0 if first else -1])
     if (index or 0) >= len(point.contents):
         raise Failure(f"It has {counted(len(point.contents), 'content')} there. See --list.")
     indexes = range(len(point.contents)) if index is None else [index]
@@ -90,10 +96,28 @@ def content(
 
 def _points(file: dict[str, Any]) -> Iterator[_Point]:
     for flow in file["flows"]:
-        yield _Point(flow, None, None, flow["input"]["content"])
+        yield _Point(flow, None, None, flow["input"]["contentCount"])
         for number, action in enumerate(flow["actions"]):
             if action["state"] == "COMPLETE" and action["type"] != "EGRESS":
-                yield _Point(flow, action["name"], number, action["content"])
+                yield _Point(flow, action["name"], number, action["contentCount"])
+
+
+def _listed(session: Session, did: str, point: _Point) -> _Point:
+    contents = all_contents(session, did, point.flow["number"], point.action_index, point.count)
+    return replace(point, contents=contents)
+
+
+def all_contents(
+    session: Session, did: str, flow: int, action: int | None, count: int
+) -> list[dict[str, Any]]:
+    """In pages, since a file can have more contents than one reply holds."""
+    found: list[dict[str, Any]] = []
+    while len(found) < count:
+        reply = session.api.query(_PAGE, did=did, flow=flow, action=action, offset=len(found))
+        if not reply["contentPage"]:
+            break
+        found += reply["contentPage"]
+    return found
 
 
 def _described(point: _Point, index: int) -> dict[str, Any]:

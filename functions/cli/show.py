@@ -9,6 +9,7 @@ from rich.console import RenderableType
 from rich.text import Text
 from rich.tree import Tree
 
+from functions.cli.content import all_contents
 from functions.cli.options import DID, KINDS
 from functions.cli.output import counted, fields, moment, shortened, size, state, text
 from functions.cli.session import Session, with_session
@@ -27,7 +28,7 @@ _DELTAFILE = """query($did: UUID!) { deltaFile(did: $did) {
     actions {
       name type state attempt queued start stop metadata deleteMetadataKeys
       errorCause errorContext filteredCause filteredContext nextAutoResume nextAutoResumeReason
-      content { name mediaType size tags }
+      contentCount contentBytes content(limit: 1) { name mediaType size tags }
     }
   }
 } }"""
@@ -53,7 +54,16 @@ def show(session: Session, did: str, verbose: bool) -> None:
         shown += ["", text("Relatives", "bold"), _family(file)]
     if file["messages"]:
         shown += ["", text("Messages", "bold"), *_messages(file["messages"], verbose)]
+    if session.out.as_json:
+        _add_other_contents(session, file)
     session.out.result(file, *shown)
+
+
+def _add_other_contents(session: Session, file: Record) -> None:
+    for flow in file["flows"]:
+        for index, action in enumerate(flow["actions"]):
+            if (count := action["contentCount"]) > 1:
+                action["content"] = all_contents(session, file["did"], flow["number"], index, count)
 
 
 def _ancestors(session: Session, file: Record) -> list[Record]:
@@ -131,9 +141,9 @@ def _action(action: Record) -> Text:
     if action["start"] and action["stop"] and action["type"] != "INGRESS":
         took = datetime.fromisoformat(action["stop"]) - datetime.fromisoformat(action["start"])
         details.append(f"{took.total_seconds() * 1000:,.0f} ms")
-    if contents := action["content"]:
-        what = contents[0]["name"] if len(contents) == 1 else counted(len(contents), "content")
-        details.append(f"{what or 'content'} ({size(sum(each['size'] for each in contents))})")
+    if count := action["contentCount"]:
+        what = action["content"][0]["name"] if count == 1 else counted(count, "content")
+        details.append(f"{what or 'content'} ({size(action['contentBytes'])})")
     return _spaced(text(action["name"]), state(action["state"]), text(", ".join(details), "dim"))
 
 

@@ -6,7 +6,11 @@ from typing import Any
 import msgspec
 
 from domain import VERSION
+from domain.engine.downloads import page_of_contents
 from domain.engine.updates import load
+from domain.errors import Refused
+from domain.model.action import Action
+from domain.model.content import Content
 from domain.model.deltafile import DeltaFile
 from domain.model.flow import DeltaFileFlow
 from domain.rules.replay import source_metadata
@@ -32,6 +36,13 @@ def raw_delta_file(call: Call, did: str, pretty: bool = True) -> str:
     return msgspec.json.format(msgspec.json.encode(raw), indent=2 if pretty else -1).decode()
 
 
+@query("contentPage")
+def content_page(
+    call: Call, did: str, flow_number: int, action_index: int | None = None, offset: int = 0
+) -> list[Content]:
+    return page_of_contents(load(call.wiring, did), flow_number, action_index, offset)
+
+
 @query("pendingAnnotations")
 def pending_annotations(call: Call, did: str) -> list[str]:
     return load(call.wiring, did).pending_annotations
@@ -41,6 +52,14 @@ def pending_annotations(call: Call, did: str) -> list[str]:
 def replay_source_metadata(call: Call, did: str) -> list[dict[str, str]]:
     metadata = source_metadata(load(call.wiring, did))
     return [{"key": key, "value": value} for key, value in metadata.items()]
+
+
+@dataclass(frozen=True)
+class _Input:
+    metadata: dict[str, str]
+    content: list[Content]
+    topics: list[str]
+    ancestor_ids: list[int]
 
 
 @dataclass(frozen=True)
@@ -62,18 +81,35 @@ class _FlowOf:
         return self.file.annotations_awaited_by(self.flow)
 
     @property
-    def input(self) -> dict[str, Any]:
-        return {
-            "metadata": self.file.input_metadata(self.flow),
-            "content": self.file.input_content(self.flow),
-            "topics": self.flow.topics,
-            "ancestor_ids": self.flow.ancestor_ids,
-        }
+    def input(self) -> _Input:
+        file, flow = self.file, self.flow
+        return _Input(
+            file.input_metadata(flow), file.input_content(flow), flow.topics, flow.ancestor_ids
+        )
 
 
 @field("DeltaFile", "flows")
 def flows(file: DeltaFile, call: Call) -> list[_FlowOf]:
     return [_FlowOf(file, flow) for flow in file.flows]
+
+
+@field("Action", "content")
+@field("DeltaFileFlowInput", "content")
+def content(holder: Action | _Input, call: Call, limit: int | None = None) -> list[Content]:
+    if limit is not None and limit < 0:
+        raise Refused(f"`limit` must be at least 0, not {limit}")
+    return holder.content[:limit]
+
+
+@field("Action", "contentCount")
+@field("DeltaFileFlowInput", "contentCount")
+def content_count(holder: Action | _Input, call: Call) -> int:
+    return len(holder.content)
+
+
+@field("Action", "contentBytes")
+def content_bytes(action: Action, call: Call) -> int:
+    return sum(each.size for each in action.content)
 
 
 def _with_defaults(value: Any) -> Any:
