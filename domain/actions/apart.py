@@ -24,8 +24,9 @@ T = TypeVar("T")
 
 MEMORY_BYTES = 512 * 1024 * 1024
 LARGE = 1024 * 1024
-"""A regular expression on a longer text can fill memory before its time is up, so it runs here.
-After so large an input the process ends, since it would not give all of its memory back."""
+"""A regular expression on a longer text can fill memory before its time is up, so it runs here."""
+_KEPT = 4 * LARGE
+"""After a larger input the process ends, since it would not give all of its memory back."""
 
 _idle: list["subprocess.Popen[bytes]"] = []
 
@@ -42,7 +43,7 @@ def run(search: Callable[..., Iterable[T]], document: Sized, *arguments: Any) ->
         while (reply := pickle.load(replies))[0] == "found":
             yield reply[1]
         _, spent, failure = reply
-        reusable = len(document) <= LARGE and not isinstance(failure, TooLarge)
+        reusable = len(document) <= _KEPT and not isinstance(failure, TooLarge)
     except (EOFError, pickle.UnpicklingError, BrokenPipeError):
         if process.wait(timeout=5) == -signal.SIGPROF:
             raise budget.exceeded() from None

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from domain.actions.base import DELTAFI
 from domain.actions.context import Context
+from domain.actions.formats import text
 from domain.actions.selection import Rewriting
 from domain.errors import Refused
 from domain.model.content import Content
@@ -30,7 +31,8 @@ class Base64Decode(Rewriting):
 
     def rewrite(self, context: Context, content: Content) -> Content:
         name = content.name and content.name.removesuffix(".b64")
-        decoded = _decoded(map(self._standard, context.read(content)))
+        pieces = text.decoded(context.read(content), "latin-1", errors="replace")
+        decoded = _decoded(self._standard(piece.encode()) for piece in pieces)
         return context.write(decoded, name, self.output_media_type, content.tags)
 
     def _standard(self, chunk: bytes) -> bytes:

@@ -18,7 +18,8 @@ class ExtractXml(Querying):
     """Copies what XPath 1.0 finds into metadata or annotations, and drops the content it read.
 
     A path starts above the root element. Write names as the document does, with its prefixes; a
-    default namespace is ignored. External entities are never read. The errors are
+    default namespace is ignored. A whole number of over 15 digits is compared by `=` and `!=` as
+    text, so that a long id finds only itself. External entities are never read. The errors are
     `Unable to read XML content` and `Unable to evaluate XPATH expression`.
     """
 

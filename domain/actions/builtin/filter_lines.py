@@ -1,5 +1,5 @@
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import islice, repeat
 from typing import Literal
 
 from pydantic import Field, ValidationInfo, field_validator
@@ -116,4 +116,4 @@ def _found(wanted: list[str], mode: Mode, line: str) -> bool:
 
 
 def _search(line: str, wanted: list[str]) -> Iterator[bool]:
-    return (patterns.search(pattern, line) for pattern in wanted)
+    return map(patterns.search, wanted, repeat(line))

@@ -109,6 +109,8 @@ class _Reader:
 
     def peek(self) -> str:
         """The next character that is not blank, or none at the end."""
+        if (mark := self._window[self._at : self._at + 1]) > " ":
+            return mark
         while not (found := _NOT_BLANK.search(self._window, self._at)):
             self._at = len(self._window)
             if not self._widen():
@@ -137,7 +139,7 @@ class _Reader:
                     break
         if end - self._at > DOCUMENT_BYTES:
             raise _too_large(f"{DOCUMENT_BYTES:,} characters")
-        if _containers(self._window, self._at, end) > DEPTH:
+        if end - self._at > DEPTH and _containers(self._window, self._at, end) > DEPTH:
             _check_depth(value)
         self._at = end
         return value

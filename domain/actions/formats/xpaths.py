@@ -1,5 +1,6 @@
 """XPath 1.0 over a whole document, as DeltaFi evaluates it."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -7,6 +8,8 @@ from lxml import etree
 
 from domain.actions.formats import xml_format
 from domain.errors import Refused
+
+_LONG_NUMBER = re.compile(r"""'[^']*'|"[^"]*"|(?<![\w.:-])(-?[1-9][0-9]{15,})(?![\w.])""")
 
 
 class Malformed(Refused):
@@ -35,7 +38,7 @@ def search(data: bytes, paths: list[str]) -> Iterator[tuple[str, str]]:
             element.tag = xml_format.local_name(element.tag)
     for path in paths:
         try:
-            found = _evaluate(path, root, prefixes)
+            found = _evaluate(_with_exact_numbers(path, root), root, prefixes)
         except etree.XPathError as error:
             raise Refused(f"{path}: {error}") from None
         for value in found:
@@ -43,6 +46,19 @@ def search(data: bytes, paths: list[str]) -> Iterator[tuple[str, str]]:
                 path,
                 "".join(map(str, value.itertext())) if etree.iselement(value) else str(value),
             )
+
+
+def _with_exact_numbers(path: str, root: xml_format.Element) -> str:
+    """XPath's numbers hold 15 digits, so a longer id would equal its neighbours. Text does not."""
+
+    def as_text(found: re.Match[str]) -> str:
+        if not (digits := found[1]):
+            return found[0]
+        # Unlike a number, text must have the blanks that the document has around it.
+        padded = root.xpath("string(//text()[normalize-space() = $digits])", digits=digits)
+        return f"'{str(padded) or digits}'"
+
+    return _LONG_NUMBER.sub(as_text, path)
 
 
 def _evaluate(path: str, root: xml_format.Element, prefixes: dict[str, str]) -> list[Any]:

@@ -103,3 +103,18 @@ def test_an_edit_in_ascii_leaves_other_bytes_as_they_are(bench):
 def test_a_replacement_that_the_character_set_lacks_is_an_error(bench):
     error = bench.error("ReplaceText", "a", searchValue="a", replacement="Ж", inputCharset="cp1252")
     assert error.context == "U+0416 cannot be written as CP1252"
+
+
+@pytest.mark.parametrize("charset", MARKED)
+def test_a_byte_order_mark_is_no_part_of_base64(bench, charset):
+    assert bench.output("Base64Decode", "\ufeffQUJD\r\n".encode(charset), urlSafe=True) == b"ABC"
+
+
+@pytest.mark.parametrize("declared", ["utf-8", "windows-1252"])
+@pytest.mark.parametrize("charset", MARKED)
+def test_a_byte_order_mark_wins_over_what_xml_declares(bench, charset, declared):
+    data = f'\ufeff<?xml version="1.0" encoding="{declared}"?><r>Müller</r>'.encode(charset)
+    content = bench.content(data, media_type="text/xml")
+    assert bench.run("ExtractXml", content, xpathToKeysMap={"r": "k"}).metadata == {"k": "Müller"}
+    as_json = bench.output("Convert", content, inputFormat="XML", outputFormat="JSON")
+    assert json.loads(as_json) == "Müller"

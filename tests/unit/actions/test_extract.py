@@ -138,3 +138,19 @@ NUMBERS = """[{"id": 1234567890123456768, "n": "other", "x": 0.1},
 )
 def test_numbers_keep_their_digits(bench, path, value):
     assert from_json(bench, path, NUMBERS).metadata == {"k": value}
+
+
+@pytest.mark.parametrize(
+    ("path", "value"),
+    [
+        ("//o[@id=1234567890123456789]/@n", "this"),
+        ("//o[@id != 1234567890123456789]/@n", "other"),
+        ("//o[k = 2234567890123456789]/@n", "this"),
+        ("//o[@id='1234567890123456768']/@n", "other"),
+        ("//o[@id > 1000000000000000000]/@n", "other,this"),
+    ],
+)
+def test_a_long_number_in_an_xpath_finds_only_itself(bench, path, value):
+    document = """<r><o id="1234567890123456768" n="other"><k>2234567890123456790</k></o>
+    <o id="1234567890123456789" n="this"><k> 2234567890123456789 </k></o></r>"""
+    assert from_xml(bench, path, document).metadata == {"k": value}
