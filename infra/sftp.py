@@ -59,7 +59,7 @@ class SftpFiles:
                 yield Unlisted(current, str(error).removeprefix(f"{current}: "))
 
     def find(self, path: str) -> RemoteFile | None:
-        with self._faults(), suppress(FileNotFoundError):
+        with self._faults(path), suppress(FileNotFoundError):
             return _file(path, self._client.lstat(path))
         return None
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import Any
 
-from paramiko import Message, SFTPAttributes, SFTPClient, SFTPError, SSHException, sftp
+from paramiko import Channel, Message, SFTPAttributes, SFTPClient, SFTPError, SSHException, sftp
 
 _BLOCK_BYTES = 32 * 1024  # the most that every server takes
 _IN_FLIGHT = 128
@@ -18,6 +18,20 @@ WINDOW_BYTES = 2 * _IN_FLIGHT * _BLOCK_BYTES
 
 
 class StreamingClient(SFTPClient):
+    def __init__(self, channel: Channel) -> None:
+        self._received = bytearray()
+        super().__init__(channel)
+
+    def _read_all(self, count: int) -> bytes:
+        """A channel shifts its whole buffer at each read, so take all that it has at once."""
+        while len(self._received) < count:
+            if not (more := self.sock.recv(WINDOW_BYTES)):
+                raise EOFError
+            self._received += more
+        wanted = bytes(self._received[:count])
+        del self._received[:count]
+        return wanted
+
     def is_open(self) -> bool:
         channel: Any = self.get_channel()
         return not (channel.closed or channel.eof_received) and channel.transport.is_active()

@@ -22,14 +22,14 @@ class Received:
 
 
 class Listener:
-    def __init__(self, tls=None):
+    def __init__(self, tls=None, port=0):
         self.requests: list[Received] = []
         self.status = 200
         self.reply = b""
         self.headers = {}
         self._server = make_server(
             "127.0.0.1",
-            0,
+            port,
             self._answer,
             threaded=True,
             request_handler=QuietHandler,

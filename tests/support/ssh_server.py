@@ -16,7 +16,7 @@ USER, PASSWORD = "partner", "hunter2"
 class SshServer:
     """Use it as `with SshServer(folder) as server:`. The folder is both `/` and the user's home."""
 
-    def __init__(self, root):
+    def __init__(self, root, port=0):
         self.root = Path(root)
         self.host_keys = [paramiko.ECDSAKey.generate()]
         self.user_keys = []
@@ -26,7 +26,7 @@ class SshServer:
         """Called before each operation. An OSError that it raises is the server's answer."""
         self.most_read = 32 * 1024
         self._transports = []
-        self._socket = socket.create_server(("127.0.0.1", 0))
+        self._socket = socket.create_server(("127.0.0.1", port))
         self.port = self._socket.getsockname()[1]
         self.login = {
             "host": "127.0.0.1",
