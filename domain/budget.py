@@ -4,7 +4,6 @@ Each pattern and expression has a limit of its own, but a thousand that each sta
 would still outlast a function. Outside `limited`, nothing is counted.
 """
 
-import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,6 +28,8 @@ class _Budget:
         self.work = work
         self.processor_deadline = time.thread_time() + SECONDS
         self.clock_deadline = time.monotonic() + CLOCK_SECONDS
+        self.safe_until = 0.0
+        """By the clock, which is quicker to read and never runs slower than the processor."""
 
 
 _current: ContextVar[_Budget | None] = ContextVar("budget", default=None)
@@ -49,6 +50,7 @@ def earn(seconds: float) -> None:
     if budget := _current.get():
         most = time.thread_time() + SAVED_SECONDS
         budget.processor_deadline = min(budget.processor_deadline + seconds, most)
+        budget.safe_until = 0.0
         if time.monotonic() > budget.clock_deadline:
             raise OverBudget(
                 f"{budget.work} did not finish within its limit of {CLOCK_SECONDS:.0f} s; "
@@ -56,13 +58,16 @@ def earn(seconds: float) -> None:
             )
 
 
-def seconds_left() -> float:
-    """Of processor time. Raises OverBudget if there is none."""
-    if not (budget := _current.get()):
-        return math.inf
+def allow(seconds: float) -> float:
+    """That much processor time, or what is left. Raises OverBudget if there is none."""
+    budget = _current.get()
+    if budget is None or time.monotonic() + seconds < budget.safe_until:
+        return seconds
+    now = time.monotonic()
     if (left := budget.processor_deadline - time.thread_time()) <= 0:
         raise exceeded()
-    return left
+    budget.safe_until = now + left
+    return min(seconds, left)
 
 
 def exceeded() -> OverBudget:

@@ -108,27 +108,27 @@ def _expander(
 
 
 def _finds(find: Callable[..., object], text: str) -> bool:
-    left = budget.seconds_left()
+    allowed = budget.allow(_seconds(text))
     try:
-        return find(text, timeout=min(_seconds(text), left)) is not None
+        return find(text, timeout=allowed) is not None
     except (TimeoutError, MemoryError) as error:
-        raise _stopped(text, left, error) from error
+        raise _stopped(text, allowed, error) from error
 
 
 def _matches(pattern: str, text: str) -> Iterator["Match[str]"]:
-    left = budget.seconds_left()
+    allowed = budget.allow(_seconds(text))
     try:
-        yield from _compile(pattern).finditer(text, timeout=min(_seconds(text), left))
+        yield from _compile(pattern).finditer(text, timeout=allowed)
     except (TimeoutError, MemoryError) as error:
-        raise _stopped(text, left, error) from error
+        raise _stopped(text, allowed, error) from error
 
 
 def _seconds(text: str) -> float:
     return SECONDS * (1 + len(text) / 1_000_000)
 
 
-def _stopped(text: str, left: float, error: Exception) -> TooLarge:
-    if isinstance(error, TimeoutError) and left < _seconds(text):
+def _stopped(text: str, allowed: float, error: Exception) -> TooLarge:
+    if isinstance(error, TimeoutError) and allowed < _seconds(text):
         return budget.exceeded()
     limit = "memory" if isinstance(error, MemoryError) else f"{_seconds(text):.0f} s"
     return TooLarge(

@@ -33,7 +33,7 @@ _idle: list["subprocess.Popen[bytes]"] = []
 
 def run(search: Callable[..., Iterable[T]], document: Sized, *arguments: Any) -> Iterator[T]:
     """What `search(document, *arguments)` yields or raises, all of which must pickle."""
-    seconds = min(budget.seconds_left(), budget.SAVED_SECONDS)
+    seconds = budget.allow(budget.SAVED_SECONDS)
     process = _take()
     requests, replies = cast(IO[bytes], process.stdin), cast(IO[bytes], process.stdout)
     reusable = False

@@ -53,7 +53,7 @@ class _Evaluation:
         # A projection can hold the same large value many times over, so reading one counts too.
         if node.form != "property" and isinstance(value, str | list):
             self._made += len(value) * (1 if isinstance(value, str) else 16)
-        budget.seconds_left()
+        budget.allow(0)
         if self._made > MADE_CHARACTERS or time.thread_time() > self._deadline:
             raise TooLarge("The expression needs more time or memory than its limit")
         return value
