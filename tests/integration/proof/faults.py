@@ -23,7 +23,7 @@ class Fault(StrEnum):
     DIES_BEFORE = "dies before"
     DIES_AFTER = "dies after"
     THROTTLED = "throttled"
-    """For longer than botocore retries."""
+    """For longer than botocore retries. A transaction is cancelled, which botocore passes on."""
     RETRIED = "reply lost, retried"
     TIMED_OUT = "reply lost, timed out"
     STALLED = "stalled"
@@ -75,6 +75,8 @@ class Injector:
                     land()
                 finally:
                     raise Death
+            case Fault.THROTTLED if call.operation == "TransactWriteItems":
+                raise self._cancelled(call, "ThrottlingError")
             case Fault.THROTTLED:
                 raise refusal(call.operation, _THROTTLED.get(call.service, "RequestThrottled"))
             case Fault.RETRIED:
@@ -112,8 +114,11 @@ class Injector:
     def _conflict(self, call):
         if call.operation in _WRITES:
             return refusal(call.operation, "TransactionConflictException")
+        return self._cancelled(call, "TransactionConflict")
+
+    def _cancelled(self, call, reason):
         reasons = [{"Code": "None"} for _ in call.params["TransactItems"]]
-        self._random.choice(reasons)["Code"] = "TransactionConflict"
+        self._random.choice(reasons)["Code"] = reason
         return refusal(call.operation, "TransactionCanceledException", CancellationReasons=reasons)
 
     def _partly(self, call, land):

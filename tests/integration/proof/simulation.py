@@ -3,10 +3,13 @@
 from contextlib import contextmanager
 from functools import partial
 from random import Random
+from unittest.mock import patch
 
+from domain.engine import worker
 from tests.integration.proof import topology
 from tests.integration.proof.checks import check
 from tests.integration.proof.faults import Fault
+from tests.integration.proof.growth import check_growth
 from tests.integration.proof.recovery import records, recover
 from tests.integration.proof.users import Users
 from tests.support.policies import load_delete_policies, load_resume_policies
@@ -23,6 +26,16 @@ _CHANCES = {
     Fault.CONFLICT: 0.1,
     Fault.PARTLY_DONE: 0.3,
 }
+# Faults that befall every such call of the workers, for minutes.
+_OUTAGES = (
+    (Fault.THROTTLED, ("PutItem", "TransactWriteItems")),
+    (Fault.THROTTLED, ("UpdateItem",)),
+    (Fault.THROTTLED, ("GetObject", "PutObject")),
+    (Fault.THROTTLED, ("SendMessageBatch",)),
+    (Fault.TIMED_OUT, ("SendMessageBatch",)),
+    (Fault.RETRIED, ("SendMessageBatch",)),
+)
+_WORKERS = ("action", "dead_letter", "bulk")
 _FLOWS = ("in", "tidy", "cut", "glue", "out", "copy")
 
 
@@ -34,7 +47,9 @@ def opened(seed=0, **options):
 
 def simulate(seed, **options):
     """Raises AssertionError if a check fails. Gives the world, closed."""
-    with opened(seed, **options) as (world, users):
+    # On odd seeds every fan-out counts as wide, so that its branches share their writes.
+    wide = patch.object(worker, "WIDE", 2 if seed % 2 else worker.WIDE)
+    with opened(seed, **options) as (world, users), wide:
         story = _Story(Random(f"{seed} story"), world, users)
         story.begin()
         for _ in range(_BURSTS):
@@ -44,6 +59,7 @@ def simulate(seed, **options):
         check(world, users)
         put_right(world, users)
         check(world, users)
+        check_growth(world)
     return world
 
 
@@ -77,6 +93,8 @@ class _Story:
         self.deeds = self._some(self._deeds())
         self.deleting = random.random() < 0.3
         self.poison = b"file-1;" if random.random() < 0.15 else None
+        self.outage_chance = random.choice([0, 0.3])
+        self.outage = None
 
     def begin(self):
         world, random = self.world, self.random
@@ -111,7 +129,21 @@ class _Story:
             world.spawn(way, random.choice(self.routes), after=random.uniform(0, 0.3))
         for _ in range(random.randint(1, 3)):
             world.spawn(random.choice(self.deeds), after=random.uniform(0, 0.8))
+        if random.random() < self.outage_chance:
+            self._have_an_outage()
         world.run(random.choice([1, 3, 12, 25]))
+
+    def _have_an_outage(self):
+        """It begins while the burst's files are on their way."""
+        world, random = self.world, self.random
+        world.spawn(self.users.send, "wide")
+        world.run(random.uniform(0.1, 0.8))
+        self.outage = random.choice(_OUTAGES)
+        world.injected["outage"] += 1
+        for _ in range(random.randint(2, 6)):
+            world.run(30)
+            world.tick_at()
+        self.outage = None
 
     def calm_down(self):
         """The faults go on for a while into the recovery. Only a poison file outlasts them."""
@@ -126,6 +158,8 @@ class _Story:
     def _fault(self, call):
         if self.poison and call.service == "sink" and self.poison in call.params["body"]:
             return Fault.DIES_BEFORE
+        if self.outage and call.function in _WORKERS and call.operation in self.outage[1]:
+            return self.outage[0]
         for fault, chance in self.chances.items():
             if self.world.random.random() < chance and self.world.injector.possible(fault, call):
                 return fault

@@ -7,9 +7,13 @@ go on to assert what it has come to.
 from collections import Counter
 from contextlib import suppress
 from itertools import count
+from unittest.mock import patch
 
+from domain.engine import worker
+from tests.integration.proof import topology
 from tests.integration.proof.checks import check, stored_keys
 from tests.integration.proof.faults import Fault
+from tests.integration.proof.growth import check_growth
 from tests.integration.proof.recovery import records, recover, scan
 from tests.integration.proof.simulation import opened
 from tests.support.policies import load_delete_policies
@@ -37,6 +41,16 @@ def transform(world, users):
     assert _arrived(world) == {"out": 1, "copy": 1}
 
 
+def wide(world, users):
+    """Branches that share their writes."""
+    users.send("wide")
+    with patch.object(worker, "WIDE", 2):
+        yield
+        world.run_until_idle()
+        yield
+    assert _arrived(world) == dict.fromkeys(("out", *topology.WIDE), 1)
+
+
 def split(world, users):
     users.send("split")
     yield
@@ -54,6 +68,22 @@ def join(world, users):
     yield
     parts = b"".join(delivery.body for delivery in world.deliveries).split(b";")
     assert len(set(filter(None, parts))) == 4
+
+
+def paused_join(world, users):
+    """A group meets its deadline with too few, while its flow holds the file that it lacks."""
+    topology.save_glue(world, minNum=2, maxNum=2, maxAge="PT30M")
+    users.send("join")
+    world.run_until_idle()
+    users.set_state("glue", "PAUSED")
+    users.send("join")
+    world.run(1800)
+    yield
+    recover(world)
+    users.set_state("glue", "RUNNING")
+    recover(world)
+    yield
+    assert _arrived(world) == {"out": 1}
 
 
 def replay(world, users):
@@ -113,7 +143,18 @@ def deletion(world, users):
 
 SCENARIOS = {
     scenario.__name__.replace("_", "-"): scenario
-    for scenario in (ingest, transform, split, join, replay, unpause, bulk_job, deletion)
+    for scenario in (
+        ingest,
+        transform,
+        wide,
+        split,
+        join,
+        paused_join,
+        replay,
+        unpause,
+        bulk_job,
+        deletion,
+    )
 }
 
 
@@ -136,6 +177,7 @@ def run(name, kill=None, death=None):
         with suppress(StopIteration):
             next(steps)
         check(world, users)
+        check_growth(world)
         assert all(file.terminal for file in records(world).values()), "A file is not terminal"
     return calls
 

@@ -7,11 +7,13 @@ from random import Random
 
 import pytest
 
-from domain.engine.work import RunAction
+from domain.engine import worker
+from domain.engine.work import RunAction, queued_work
 from domain.services.tick.sweep import Sweep
 from tests.integration.proof import sweep
 from tests.integration.proof.checks import check
 from tests.integration.proof.faults import Fault
+from tests.integration.proof.growth import check_growth
 from tests.integration.proof.recovery import recover
 from tests.integration.proof.simulation import opened, simulate
 from tests.integration.proof.world import World
@@ -79,6 +81,22 @@ def ingress_dies_before_it_sends():
         check(world, users)
 
 
+def a_fan_out_cannot_write_for_a_minute():
+    with opened() as (world, users):
+        users.send("wide")
+        world.choose_fault = lambda call: (
+            Fault.THROTTLED
+            if world.deliveries and (call.function, call.operation) == ("action", "PutItem")
+            else None
+        )
+        for _ in range(12):
+            world.run(5)
+            check_growth(world)
+        world.choose_fault = lambda call: None
+        recover(world)
+        check(world, users)
+
+
 def without_the_version_condition(monkeypatch):
     watch = World.watch
 
@@ -98,12 +116,29 @@ def without_the_overdue_sweep(monkeypatch):
     monkeypatch.setattr(Sweep, "revisit_due", lambda *_: None)
 
 
+def with_redeliveries_that_send_every_branch(monkeypatch):
+    handle = worker.handle
+
+    def send_all(services, work, *, redelivered, until):
+        if redelivered:
+            branches = queued_work(services.deltafiles.get(work.did))
+            services.queue.send([each for each in branches if each.work != work])
+        handle(services, work, redelivered=False, until=until)
+
+    monkeypatch.setattr(worker, "handle", send_all)
+
+
 @pytest.mark.parametrize(
     ("story", "remove", "complaint"),
     [
         (two_operators_write_at_once, without_the_version_condition, "Lost write"),
         (every_message_comes_twice, without_the_repeat_check, "second result|Repeated delivery"),
         (ingress_dies_before_it_sends, without_the_overdue_sweep, "Stuck"),
+        (
+            a_fan_out_cannot_write_for_a_minute,
+            with_redeliveries_that_send_every_branch,
+            "Multiplied",
+        ),
     ],
 )
 def test_the_checks_notice_a_safeguard_that_is_removed(story, remove, complaint, monkeypatch):

@@ -13,11 +13,13 @@ from tests.integration.proof.world import World
 from tests.support import flows
 from tests.support.flows import action
 
-SINKS = ("out", "copy")
+WIDE = tuple(f"wide-{number}" for number in range(5))
+SINKS = ("out", "copy", *WIDE)
 # By the metadata `route`: the flows that the file passes, and those that each of its parts does.
 ROUTES = {
     "plain": (("in", "tidy", "out"), None),
     "fan": (("in", "tidy", "out", "copy"), None),
+    "wide": (("in", "tidy", "out", *WIDE), None),
     "join": (("in", "glue"), None),
     "split": (("in", "cut"), ("cut", "out")),
     "split, then join": (("in", "cut"), ("cut", "glue")),
@@ -78,6 +80,9 @@ def _configuration():
         # Nothing connects to these: the world stands in for the HTTP client.
         flows.sink(api, "out", "done", "http://127.0.0.1/out")
         flows.sink(api, "copy", {"topic": "done", "condition": _is("fan")}, "http://127.0.0.1/copy")
+        wide = {"topic": "done", "condition": _is("wide")}
+        for name in WIDE:
+            flows.sink(api, name, wide, f"http://127.0.0.1/{name}")
         return api.services.configuration.current()
 
 

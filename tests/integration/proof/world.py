@@ -77,6 +77,8 @@ class World(Stack):
         self.pollers = Pollers(self)
         self.sink_status = 200
         self.deliveries: list[Delivery] = []
+        self.sent = []
+        """When each message reached its queue, and its body."""
         self.history = defaultdict(list)
         """By did, each version that was ever stored, and when."""
         self.invocations: list[Invocation] = []
@@ -253,6 +255,7 @@ class World(Stack):
 
     def watch(self, call, proceed):
         reply = proceed()
+        self.sent += ((self.clock.now(), e["MessageBody"]) for e in call.params.get("Entries", ()))
         for kind, table, item in dynamo.requests(call):
             if kind != "Get" and table == self.services.settings.deltafiles_table:
                 self.pollers.stream_grew()
