@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 import msgspec
 
 from domain.engine.ports import Services
-from domain.engine.work import Work, queued_work
+from domain.engine.work import Work, queued_work, work_of
 from domain.errors import Conflict, NotFound, TryLater
 from domain.model.deltafile import DeltaFile
 from domain.ports import Dispatch
@@ -50,7 +50,8 @@ def update(services: Services, file: DeltaFile, apply: Callable[[DeltaFile], T])
         child = result if isinstance(result, DeltaFile) else None
         if msgspec.json.encode(current) != before:
             services.deltafiles.save(current, child)
-        work = [each for each, at in _queued_at(current).items() if sent.get(each) != at]
+        anew = (number for number, at in _queued_at(current).items() if sent.get(number) != at)
+        work = [work_of(current, current.flows[number]) for number in anew]
         return Updated(current, result, work + (queued_work(child) if child else []))
 
     return until_won(services.clock, attempt)
@@ -84,6 +85,10 @@ def send(services: Services, work: Sequence[Dispatch[Work]]) -> None:
         services.queue.send(work)
 
 
-def _queued_at(file: DeltaFile) -> dict[Dispatch[Work], object]:
-    queued = [flow.actions[-1].queued for flow in file.flows if flow.queued]
-    return dict(zip(queued_work(file), queued, strict=True))
+def _queued_at(file: DeltaFile) -> dict[int, object]:
+    """By flow: what changes whenever its queued action needs a new message."""
+    return {
+        flow.number: (len(flow.actions), flow.actions[-1].put_off, flow.actions[-1].queued)
+        for flow in file.flows
+        if flow.queued
+    }

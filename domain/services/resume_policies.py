@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, timedelta
-from uuid import NAMESPACE_OID, uuid4, uuid5
+from datetime import datetime
+from uuid import uuid4
 
 from msgspec.structs import replace
 
 from domain.configuration.policies import BackOff, ResumePolicy
 from domain.engine.updates import update
-from domain.errors import Conflict, NotFound
+from domain.errors import NotFound
 from domain.model.deltafile import DeltaFile, DeltaFileStage
 from domain.model.flow import DeltaFileFlow
 from domain.rules.auto_resume import open_to_policies, schedule
@@ -22,7 +22,6 @@ from domain.services.work import ApplyResumePolicies, for_policies
 
 COVERED, EXHAUSTED = "covered", "exhausted"
 PAGE_FILES = 200
-_STEP_KEPT = timedelta(days=1)
 
 
 @dataclass(frozen=True)
@@ -52,17 +51,6 @@ def dry_run(bulk: Bulk, policy: ResumePolicy, until: datetime) -> Tally:
         return {COVERED if min(attempts) < policy.max_attempts else EXHAUSTED}
 
     return _visit_errors(bulk, [policy], judge, until, None)
-
-
-def go_on(bulk: Bulk, work: ApplyResumePolicies, until: datetime, delivery: int) -> None:
-    if delivery == 1:
-        # Of several copies of this message one goes on, or each would start a walk of its own.
-        key = f"resume-policies#{uuid5(NAMESPACE_OID, work.walk + work.cursor)}"
-        try:
-            bulk.checkpoints.put(key, str(uuid4()), seen=None, expires=bulk.now() + _STEP_KEPT)
-        except Conflict:
-            return
-    apply(bulk, work.policies, until, work)
 
 
 def apply(

@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+from domain.engine.copies import goes_on
 from domain.services import resume_policies
 from domain.services.jobs import worker as jobs
 from domain.services.jobs.job import ApplyChunk, SelectFiles
@@ -26,7 +27,8 @@ def handle(bulk: Bulk, work: BulkWork, delivery: int = 1) -> None:
         case SelectFiles() | ApplyChunk():
             jobs.handle(bulk, work, delivery)
         case ApplyResumePolicies():
-            resume_policies.go_on(bulk, work, bulk.now() + _TIME_FOR_A_STEP, delivery)
+            if goes_on(bulk.engine, work, redelivered=delivery > 1):
+                resume_policies.apply(bulk, work.policies, bulk.now() + _TIME_FOR_A_STEP, work)
         case RetentionPass():
             if rule := _rule(bulk, work.rule):
                 passes.step(bulk, work, rule)

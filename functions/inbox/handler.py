@@ -8,12 +8,13 @@ from urllib.parse import unquote_plus
 import msgspec
 from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
 
+from domain.engine.copies import goes_on
 from domain.errors import Refused, Throttled
 from domain.ports import Dispatch
 from domain.retry import until_won
 from domain.services.uploads.inbox import take
 from functions.observability import logger, observed
-from functions.sqs import process_batch
+from functions.sqs import process_batch, receive_count
 from functions.wiring.core import Wiring, wiring
 from infra.inbox import PREFIX, S3Inbox
 from infra.queues import SqsQueue
@@ -38,7 +39,8 @@ def handler(event: dict[str, Any], context: Any) -> Any:
             elif not _settled(services, unquote_plus(record["s3"]["object"]["key"])):
                 longest = min(10 * 2 ** min(put_off, 10), _LONGEST_DELAY_SECONDS)
                 delay = random.randint(longest // 2, longest)
-                queue.send([_again(record, put_off + 1, delay)])
+                if goes_on(services, [record, put_off], redelivered=receive_count(message) > 1):
+                    queue.send([_again(record, put_off + 1, delay)])
 
     return process_batch(event, handle)
 

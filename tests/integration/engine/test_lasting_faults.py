@@ -10,6 +10,7 @@ from domain.services import resume_policies
 from domain.services.work import ApplyResumePolicies, for_policies
 from functions.wiring.bulk import bulk
 from functions.wiring.core import Wiring, wiring
+from infra.aws import client
 from tests.integration.engine.test_split_and_join import zipped
 from tests.support.flows import action, sink, source, transform
 from tests.support.policies import load_resume_policies
@@ -148,3 +149,18 @@ def test_copies_of_a_step_in_applying_policies_do_not_each_go_on(stack, monkeypa
     stack.settle()
 
     assert len(steps) == 1
+
+
+def test_copies_of_the_event_of_an_inbox_object_that_must_wait_do_not_multiply(stack, listener):
+    sink(stack, "out", "raw", listener.url)
+    stack.graphql("""mutation { setRestDataSourceRateLimit(
+      name: "in", rateLimit: {unit: FILES, maxAmount: 1, durationSeconds: 600}) }""")
+    stack.ingest("in")
+    send_everything_twice(stack)
+    client("s3").put_object(Bucket=stack.template.ref("ContentBucket"), Key="inbox/in/a", Body=b"a")
+
+    wait(stack, 10, 20, 40)
+
+    assert stack.queued("InboxQueue") == 2
+    wait(stack, 900)
+    assert b"a" in listener.delivered

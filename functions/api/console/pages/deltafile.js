@@ -12,6 +12,8 @@ import { stepDetails } from "../parts/step-details.js";
 import { badge, card, facts, heading, notice, stageBadge, table, time } from "../parts/widgets.js";
 
 const GENERATIONS = 5;
+// A file can have more contents than a reply holds.
+const CONTENT = "contentCount content(limit: 1000) { name mediaType size tags }";
 const FILE = `query($did: UUID!) {
   deltaFile(did: $did) {
     did name dataSource stage created modified ingressBytes annotations pinned paused egressed
@@ -20,11 +22,11 @@ const FILE = `query($did: UUID!) {
     flows {
       name number type state pausedReason pendingAnnotations testMode publishTopics
       errorAcknowledged errorAcknowledgedReason
-      input { metadata topics ancestorIds content { name mediaType size tags } }
+      input { metadata topics ancestorIds ${CONTENT} }
       actions {
         name state attempt created queued start stop modified metadata deleteMetadataKeys
         errorCause errorContext filteredCause filteredContext nextAutoResume nextAutoResumeReason
-        content { name mediaType size tags }
+        ${CONTENT}
       }
     }
   }

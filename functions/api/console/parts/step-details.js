@@ -53,11 +53,14 @@ function outcome(flow, action) {
 function content(file, flow, index = -1) {
   const made = (action, at) => at <= index && action.state === "COMPLETE" && action.content.length;
   const maker = flow.actions.findLastIndex(made);
-  const items = flow.actions[maker]?.content ?? flow.input.content;
+  const { content: items, contentCount } = flow.actions[maker] ?? flow.input;
   const where = { did: file.did, flowNumber: flow.number, actionIndex: maker < 0 ? null : maker };
   const verb = flow.type === "DATA_SINK" ? "sent" : "produced";
   const title = `Content it ${maker >= 0 && maker === index ? verb : "received"}`;
-  return section(title, contentViewer(items, where, file.contentDeleted));
+  const listed = `These are the first ${items.length} of ${contentCount}.`;
+  const rest = contentCount > items.length && `${listed} The command "deltafiles content" has all.`;
+  const viewer = contentViewer(items, where, file.contentDeleted);
+  return section(title, rest && h("p.muted", rest), viewer);
 }
 
 function applied(metadata, action) {
