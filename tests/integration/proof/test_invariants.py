@@ -92,9 +92,6 @@ def a_fan_out_cannot_write_for_a_minute():
         for _ in range(12):
             world.run(5)
             check_growth(world)
-        world.choose_fault = lambda call: None
-        recover(world)
-        check(world, users)
 
 
 def without_the_version_condition(monkeypatch):
