@@ -121,7 +121,9 @@ def _faults(bucket: str) -> Iterator[None]:
     try:
         yield
     except (BotoCoreError, ClientError) as error:
-        raise _kind(error)(f"Bucket {bucket}: {error}") from error
+        reply: Any = error.response if isinstance(error, ClientError) else {}
+        wait = reply.get("ResponseMetadata", {}).get("HTTPHeaders", {}).get("retry-after", "")
+        raise _kind(error)(f"Bucket {bucket}: {error}", retry_after=wait) from error
 
 
 def _kind(error: Exception) -> type[Refused]:

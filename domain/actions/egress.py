@@ -62,7 +62,7 @@ class OverHttp(HttpParameters, Egress):
         try:
             reply = context.tools.http.send(call.request)
         except Refused as error:
-            return undelivered(f"Service {method} failure", error, call.shown(str(error)))
+            return undelivered(context, f"Service {method} failure", error, call.shown(str(error)))
         if 200 <= reply.status < 300:
             return Egressed()
         now = context.tools.clock.now()
@@ -74,8 +74,13 @@ class OverHttp(HttpParameters, Egress):
         )
 
 
-def undelivered(cause: str, error: Refused, context: str | None = None) -> Errored:
+def undelivered(context: Context, cause: str, error: Refused, shown: str | None = None) -> Errored:
     if isinstance(error, NotFound):  # the content's fault, not the partner's
         raise error
-    passing = isinstance(error, Unavailable)
-    return Errored(cause=cause, context=context or str(error), passing=passing)
+    wait = str(error.details.get("retry_after", ""))
+    return Errored(
+        cause=cause,
+        context=shown or str(error),
+        passing=isinstance(error, Unavailable),
+        retry_after=retry_after(wait, context.tools.clock.now()),
+    )

@@ -51,7 +51,7 @@ class S3Egress(Egress):
                 {name: _ascii(value) for name, value in (metadata | self.object_metadata).items()},
             )
         except Refused as error:
-            return undelivered("Unable to write to S3", error)
+            return undelivered(context, "Unable to write to S3", error)
         return Egressed()
 
 

@@ -53,9 +53,9 @@ class SftpEgress(Egress, SftpParameters):
                 self._deliver(context, content, server, path)
         except Changed:
             busy = Unavailable("The temporary file was changed or removed while it was written")
-            return undelivered(_FAILED, busy)
+            return undelivered(context, _FAILED, busy)
         except Refused as error:
-            return undelivered(_FAILED, error)
+            return undelivered(context, _FAILED, error)
         return Egressed()
 
     def _deliver(self, context: Context, content: Content, server: SftpServer, path: str) -> None:

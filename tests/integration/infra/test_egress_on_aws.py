@@ -53,18 +53,19 @@ def test_a_name_cannot_leave_the_prefix(stack):
     assert [each["Key"] for each in listed] == [f"in/{DID}/__/__\\a..b"]
 
 
-def answered(code, status):
-    reply = {"Error": {"Code": code}, "ResponseMetadata": {"HTTPStatusCode": status}}
+def answered(code, status, headers=()):
+    metadata = {"HTTPStatusCode": status, "HTTPHeaders": dict(headers)}
+    reply = {"Error": {"Code": code}, "ResponseMetadata": metadata}
     return ClientError(reply, "PutObject")
 
 
 def test_which_faults_of_a_bucket_are_passing(stack, monkeypatch):
     put = aws.client("s3").put_object
-    for fault, passing in [
-        (answered("SlowDown", 503), True),
-        (answered("RequestTimeout", 400), True),
-        (EndpointConnectionError(endpoint_url="there"), True),
-        (answered("AccessDenied", 403), False),
+    for fault, passing, wait in [
+        (answered("SlowDown", 503, {"retry-after": "7"}), True, 7),
+        (answered("RequestTimeout", 400), True, None),
+        (EndpointConnectionError(endpoint_url="there"), True, None),
+        (answered("AccessDenied", 403), False, None),
     ]:
 
         def failing(fault=fault, **request):
@@ -73,7 +74,8 @@ def test_which_faults_of_a_bucket_are_passing(stack, monkeypatch):
             return put(**request)
 
         monkeypatch.setattr(aws.client("s3"), "put_object", failing)
-        assert run("S3Egress", bucket="partner").passing == passing
+        error = run("S3Egress", bucket="partner")
+        assert (error.passing, error.retry_after) == (passing, wait)
 
 
 def test_a_rotated_secret_is_used_within_a_minute(stack, listener):

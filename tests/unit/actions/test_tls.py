@@ -5,7 +5,7 @@ import trustme
 from cryptography.hazmat.primitives import serialization as pem
 
 from domain.model.results import Egressed
-from tests.support.actions import Bench
+from tests.support.actions import Bench, MemoryContent
 from tests.support.listener import Listener, demanding_tls
 
 AUTHORITY, STRANGER = trustme.CA(), trustme.CA()
@@ -31,7 +31,9 @@ APART = BOTH | {"clientCertificate": "certificate"}
 
 @pytest.fixture
 def bench():
-    return Bench(secrets=SimpleNamespace(get=lambda name: SECRETS[name].decode()))
+    return Bench(
+        MemoryContent(100_000), secrets=SimpleNamespace(get=lambda name: SECRETS[name].decode())
+    )
 
 
 @pytest.fixture
@@ -76,3 +78,8 @@ def test_a_fault_of_trust_says_so_and_is_not_passing(bench, partner, tls, said):
 def test_https_to_a_plain_port_is_not_passing(bench, listener):
     error = bench.error("HttpEgress", "x", url=listener.url.replace("http", "https"))
     assert (error.context[:8], error.passing) == ("TLS with", False)
+
+
+def test_a_refused_certificate_is_heard_while_a_large_body_is_sent(bench, partner):
+    error = bench.error("HttpEgress", bytes(20_000_000), url=partner.url, caCertificate="ca")
+    assert ("Check clientCertificate" in error.context, error.passing) == (True, False)
