@@ -35,7 +35,7 @@ def _short(failures: int) -> float:
 
 
 def _long(failures: int) -> float:
-    return min(5, 0.25 * 4.0**failures)
+    return min(1.5, 0.5 * 2.0**failures)
 
 
 def _again(
