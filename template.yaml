@@ -144,6 +144,8 @@ Globals:
         RELEASE_PER_TICK: !Ref ReleasePerTick
         SECRETS_PREFIX: !Sub /deltafiles/${AWS::StackName}/
         INGRESS_BUCKETS: !Join [",", !Ref IngressBuckets]
+        ALARM_TOPIC_ARN: !Ref AlarmTopic
+        CONSOLE_URL: !GetAtt Api.ApiEndpoint
         PLUGIN_FUNCTION_PREFIX: !Ref PluginFunctionPrefix
         OIDC_ISSUER: !If [OwnUserPool, !GetAtt UserPool.ProviderURL, !Ref OidcIssuer]
         OIDC_CLIENT_ID: !If [OwnUserPool, !Ref SignInClient, !Ref OidcClientId]
@@ -544,6 +546,7 @@ Resources:
         - !Ref LogsPolicy
         - !Ref EnginePolicy
         - !Ref RunActionsPolicy
+        - !Ref SearchPolicy # an on-error source's maxErrors is checked against the counts
         - !Ref CallPluginsPolicy
         - !If
           - InVpc
@@ -577,6 +580,12 @@ Resources:
               - Effect: Allow
                 Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:ChangeMessageVisibility]
                 Resource: !GetAtt BulkQueue.Arn
+              - Effect: Allow
+                Action: sns:Publish
+                Resource: !Ref AlarmTopic
+              - Effect: Allow
+                Action: ssm:GetParameter
+                Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/deltafiles/${AWS::StackName}/notification-webhook
 
   InboxRole:
     Type: AWS::IAM::Role

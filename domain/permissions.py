@@ -14,6 +14,9 @@ PERMISSIONS: dict[str, dict[str, str]] = {
         "UIAccess": "List flow names, as every page of a console does",
         "StatusView": "See the system's status",
         "EventRead": "List events",
+        "EventCreate": "Add events",
+        "EventUpdate": "Acknowledge events",
+        "EventDelete": "Delete events",
     },
     "DeltaFiles": {
         "DeltaFileIngress": "Send files in",
@@ -73,6 +76,7 @@ ROLES: dict[str, frozenset[str]] = {
     "operator": _READ_ONLY.union(
         PERMISSIONS["DeltaFiles"],
         {"FlowUpdate", "FlowValidate", "ResumePolicyApply", "ResumePolicyDryRun"},
+        {"EventUpdate"},
     ),
     "read-only": _READ_ONLY,
     "ingest": frozenset({"DeltaFileIngress"}),

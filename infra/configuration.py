@@ -2,7 +2,9 @@
 
 import copy
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 from pynamodb.attributes import VersionAttribute
@@ -20,6 +22,19 @@ T = TypeVar("T")
 _COPIES = 8
 # Keeps that read at one unit. A spilled body is fetched once for each change.
 _SPILL_ABOVE = 3 * 1024
+
+Observer = Callable[[Configuration, Configuration], None]
+_observer: ContextVar[Observer | None] = ContextVar("observer", default=None)
+
+
+@contextmanager
+def observed_by(observer: Observer) -> Iterator[None]:
+    """Show it each change that this thread stores: the configuration before, and after."""
+    token = _observer.set(observer)
+    try:
+        yield
+    finally:
+        _observer.reset(token)
 
 
 class ConfigurationItem(StateItem, Document):
@@ -44,6 +59,8 @@ class DynamoConfigurationStore:
             if after != before:
                 after.revision = before.revision + 1
                 self._write(after, item)
+                if observer := _observer.get():
+                    observer(before, after)
             return result
 
         return until_won(self._clock, attempt)

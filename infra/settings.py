@@ -23,6 +23,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, rename="upper"):
     plugin_function_prefix: str
     ingress_buckets: str = ""
     """The buckets that S3 ingress may collect from, separated by commas."""
+    alarm_topic_arn: str = ""
+    console_url: str = ""
     oidc_issuer: str = ""
     oidc_client_id: str = ""
     groups_claim: str = "cognito:groups"

@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
+from uuid import uuid4
 
 import msgspec
 
 from domain import VERSION, limits
 from domain.configuration.builds import build
 from domain.configuration.configuration import Configuration
-from domain.configuration.flows import Flow, FlowState, RateLimit
+from domain.configuration.flows import CircuitBreaker, Flow, FlowState, RateLimit
 from domain.configuration.plan_checks import schedule_fault
 from domain.configuration.plans import Plan, TimedDataSourcePlan
 from domain.errors import Refused, TooLarge
@@ -84,6 +85,8 @@ def set_state(flow: Flow, state: FlowState) -> bool:
             f"Flow: {flow.name} cannot be started until configuration errors are resolved: "
             + "; ".join(error.message for error in flow.build.errors)
         )
+    if state is FlowState.RUNNING and flow.circuit_breaker:
+        flow.breaker_reset = uuid4().hex[:8]
     return _set(flow, "state", state)
 
 
@@ -101,6 +104,17 @@ def set_rate_limit(flow: Flow, limit: RateLimit | None) -> bool:
     if limit and min(limit.max_amount, limit.duration_seconds) < 1:
         raise Refused("A rate limit's maxAmount and durationSeconds must each be 1 or more")
     return _set(flow, "rate_limit", limit)
+
+
+def set_circuit_breaker(flow: Flow, breaker: CircuitBreaker | None) -> bool:
+    if breaker and not (1 <= breaker.failures <= 10_000 and 1 <= breaker.probe_seconds <= 86_400):
+        raise Refused(
+            "A circuit breaker's failures must be from 1 to 10,000, and its probeSeconds from 1 "
+            "to 86,400"
+        )
+    if breaker and not flow.circuit_breaker:
+        flow.breaker_reset = uuid4().hex[:8]
+    return _set(flow, "circuit_breaker", breaker)
 
 
 def set_cron_schedule(flow: Flow, cron: str) -> bool:

@@ -41,6 +41,11 @@ class RateLimit(Value, kw_only=True):
     duration_seconds: int
 
 
+class CircuitBreaker(Value, kw_only=True):
+    failures: int
+    probe_seconds: int
+
+
 class BuiltAction(ActionConfiguration, kw_only=True):
     """A plan's action with its `${variables}` resolved."""
 
@@ -72,6 +77,9 @@ class Flow(Value, kw_only=True):
     max_errors: int = -1
     rate_limit: RateLimit | None = None
     expected_annotations: list[str] = []
+    circuit_breaker: CircuitBreaker | None = None
+    breaker_reset: str = ""
+    """A new value closes the breaker, since a state that was kept under another does not count."""
     cron_schedule: str | None = None
     """Set by an operator, in place of the plan's."""
 

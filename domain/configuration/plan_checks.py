@@ -13,6 +13,7 @@ from domain.configuration.plans import (
     PLANS,
     DataSourcePlan,
     DefaultBehavior,
+    OnErrorDataSourcePlan,
     Plan,
     Rule,
     TimedDataSourcePlan,
@@ -34,9 +35,6 @@ def read_plan(data: Mapping[str, Any], type: FlowType | None = None) -> Plan:
     """Parse and check one plan, of the given type or else of the type that it states."""
     name, stated = str(data.get("name")), str(data.get("type"))
     kind = PLANS.get(type or stated)
-    if kind is None and (type or stated) in list(FlowType):
-        label = FlowType(type or stated).label
-        raise _refusal(name, [f"deltafiles does not run {label}s; only REST data sources"])
     if kind is None or stated != kind.type:
         wanted = type or " or ".join(PLANS)
         raise _refusal(name, [f"Its type must be {wanted}, not {stated[:NAME_CHARACTERS]}"])
@@ -97,6 +95,8 @@ def _faults(plan: Plan) -> Iterator[str]:
         fault := schedule_fault(plan, plan.cron_schedule)
     ):
         yield f"Cannot add timed data source plan, {fault}"
+    if isinstance(plan, OnErrorDataSourcePlan):
+        yield from _on_error_faults(plan)
     if isinstance(plan, DataSourcePlan):
         yield from _source_faults(plan)
         return
@@ -133,6 +133,20 @@ def _source_faults(plan: DataSourcePlan) -> Iterator[str]:
         from domain import patterns
 
         yield from _refused("A pattern in metadataPatterns", patterns.check, pattern)
+
+
+def _on_error_faults(plan: OnErrorDataSourcePlan) -> Iterator[str]:
+    from domain import patterns
+
+    yield from _refused(
+        "Invalid error message regex", patterns.check, plan.error_message_regex or ""
+    )
+    for what, listed in (
+        ("metadata", plan.include_source_metadata_regex),
+        ("annotations", plan.include_source_annotations_regex),
+    ):
+        for pattern in listed:
+            yield from _refused(f"Invalid {what} regex '{pattern[:200]}'", patterns.check, pattern)
 
 
 def _refused(where: str, check: Callable[[Any], None], value: Any) -> Iterator[str]:

@@ -87,8 +87,6 @@ class PlanFiles:
         if not isinstance(type, str) or type not in _LISTS:
             mistake = f"{_found(type)} is not" if type else "is missing. It is"
             raise _Faults(f"type: {mistake} one of {', '.join(_PLANS)}; a variable has a dataType")
-        if type not in _PLANS:
-            raise _Faults(f"type: deltafiles does not run a {type}")
         fields = {key: value for key, value in item.items() if key != "type"}
         plan = _Conformer(self.schemas).whole(fields, _PLANS[type])
         plan = {"type": type, "description": ""} | plan

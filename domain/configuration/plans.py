@@ -99,6 +99,30 @@ class TimedDataSourcePlan(DataSourcePlan, kw_only=True, tag="TIMED_DATA_SOURCE")
         return [self.timed_ingress_action]
 
 
+class ErrorSourceFilter(Value, kw_only=True):
+    flow_type: FlowType | None = None
+    flow_name: str | None = None
+    action_name: str | None = None
+    action_class: str | None = None
+
+
+class KeyValue(Value, kw_only=True):
+    key: str
+    value: str | None = None
+
+
+class OnErrorDataSourcePlan(DataSourcePlan, kw_only=True, tag="ON_ERROR_DATA_SOURCE"):
+    type: ClassVar[FlowType] = FlowType.ON_ERROR_DATA_SOURCE
+
+    error_message_regex: str | None = None
+    source_filters: list[ErrorSourceFilter] = []
+    metadata_filters: list[KeyValue] = []
+    annotation_filters: list[KeyValue] = []
+    include_source_metadata_regex: list[str] = []
+    source_metadata_prefix: str | None = None
+    include_source_annotations_regex: list[str] = []
+
+
 class TransformFlowPlan(_Plan, kw_only=True, tag="TRANSFORM"):
     type: ClassVar[FlowType] = FlowType.TRANSFORM
     subscribe: list[Rule]
@@ -120,7 +144,13 @@ class DataSinkPlan(_Plan, kw_only=True, tag="DATA_SINK"):
         return [self.egress_action]
 
 
-Plan = RestDataSourcePlan | TimedDataSourcePlan | TransformFlowPlan | DataSinkPlan
+Plan = (
+    RestDataSourcePlan
+    | TimedDataSourcePlan
+    | OnErrorDataSourcePlan
+    | TransformFlowPlan
+    | DataSinkPlan
+)
 
 PLANS: dict[str, type[Plan]] = {kind.type: kind for kind in get_args(Plan)}
 """The kinds of plan that can be saved, by flow type."""

@@ -95,7 +95,7 @@ class Plugin(Value, kw_only=True):
     dependencies: list[Coordinates] = []
     variables: list[Variable] = []
     warnings: list[str] = []
-    """What was left out or missing when its registration was read."""
+    """What was missing when its registration was read."""
     install_state: PluginState = PluginState.PENDING
     install_error: str | None = None
     install_attempts: int = 0

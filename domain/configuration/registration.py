@@ -11,15 +11,12 @@ from domain.configuration.builds import built_in_descriptors
 from domain.configuration.configuration import Configuration
 from domain.configuration.edit_variables import redefined
 from domain.configuration.plan_checks import name_faults, read_plan
-from domain.configuration.plans import PLANS
 from domain.configuration.plugins import SYSTEM, ActionDescriptor, Coordinates, Plugin
 from domain.configuration.spelling import as_written, parameters_as_written
 from domain.configuration.variables import Variable
 from domain.errors import Refused
-from domain.model.flow import FlowType
 from domain.values import Value, parse
 
-_NOT_RUN = [type for type in FlowType if type not in PLANS]
 _DECIMAL = re.compile(r"-?\d{1,18}\.\d+")
 
 
@@ -108,20 +105,14 @@ def register(configuration: Configuration, plugin: Plugin, registration: Registr
         # A value that the plugin ships never replaces one that is set.
         [replace(v, value=None) if v.name in chosen else v for v in registration.variables],
     )
-    plugin.warnings = [
-        f"The {FlowType(plan['type']).label} named {plan.get('name')} was left out: "
-        "deltafiles runs only REST data sources"
-        for plan in registration.flow_plans
-        if plan.get("type") in _NOT_RUN
-    ]
     present = {each.coordinates.identity for each in configuration.plugins.values()}
-    plugin.warnings += [
+    plugin.warnings = [
         f"It depends on {each.identity}, which is not installed"
         for each in registration.dependencies
         # The built-in actions stand in for DeltaFi's own plugins.
         if each.identity not in present and each.group_id != SYSTEM.group_id
     ]
-    plans = [read_plan(p) for p in registration.flow_plans if p.get("type") not in _NOT_RUN]
+    plans = [read_plan(p) for p in registration.flow_plans]
     kept = {(plan.type, plan.name) for plan in plans}
     for flow in configuration.flows_of(plugin.function):
         if (flow.type, flow.name) not in kept:

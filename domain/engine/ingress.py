@@ -95,3 +95,8 @@ def _check_limits(services: Services, source: Flow, size: int) -> None:
 
 def _errors(count: int) -> str:
     return f"{count} error" if count == 1 else f"{count} errors"
+
+
+def too_many_errors(services: Services, source: Flow) -> bool:
+    limit = source.max_errors
+    return limit >= 0 and services.unacknowledged_errors(source.name) > limit

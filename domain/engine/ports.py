@@ -137,4 +137,7 @@ class Services(Protocol):
     def unacknowledged_errors(self) -> Callable[[str], int]:
         """How many ERROR flows of a source's files await acknowledgement. It may lag."""
 
+    def look_for_trouble(self) -> None:
+        """Ask for the next look to come now, and not within the minute. It never raises."""
+
     def count(self, metric: str, amount: int = 1) -> None: ...

@@ -1,7 +1,7 @@
 """Does whatever has become possible or due for one DeltaFile."""
 
 from domain.configuration.configuration import Configuration
-from domain.engine import join, split
+from domain.engine import join, on_error, split
 from domain.engine.ports import Services
 from domain.engine.updates import update
 from domain.engine.work import Work, queued_work
@@ -21,6 +21,7 @@ def revisit(
         # after the write, so that a revisit which cannot write sends nothing.
         services.queue.send(queued_work(file) + split.perhaps_unsent(services, file, file.flows))
         work = []
+    on_error.make_files(services, file, configuration)
     for ticket in [flow.join for flow in file.flows if flow.join and flow.join.due <= now]:
         join.settle(services, ticket, configuration)
     if file.child_watch and file.child_watch.due:

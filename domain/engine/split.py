@@ -9,7 +9,7 @@ from domain.engine.updates import create, update
 from domain.engine.work import RunAction, Work, queued_work
 from domain.errors import NotFound
 from domain.model.deltafile import ChildWatch, DeltaFile
-from domain.model.flow import DeltaFileFlow
+from domain.model.flow import DeltaFileFlow, FlowType
 from domain.model.results import Child
 from domain.ports import Dispatch
 from domain.rules.split import finish_split, split_child
@@ -101,8 +101,10 @@ def _will_report(services: Services, child: DeltaFile | None) -> bool:
         file.awaited = file.awaited or not file.terminal
         return not file.terminal
 
-    # A join's child, from another branch of the parent, is not waited for.
+    # A parent does not wait for a join's child or an on-error file, from another of its branches.
     if child is None or child.terminal or child.flows[0].join_action:
+        return False
+    if child.flows[0].type is FlowType.ON_ERROR_DATA_SOURCE:
         return False
     try:
         return update(services, child, ask).result

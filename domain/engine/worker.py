@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from domain.configuration.configuration import Configuration
-from domain.engine import join, split
+from domain.engine import breakers, join, on_error, split
 from domain.engine.invocations import invoke
 from domain.engine.ports import Services
 from domain.engine.revisit import revisit
@@ -18,7 +18,7 @@ from domain.model.deltafile import DeltaFile
 from domain.model.flow import DeltaFileFlow
 from domain.model.results import Errored, Report, Split
 from domain.ports import Dispatch
-from domain.rules import loops
+from domain.rules import breaker, loops
 from domain.rules.advance import advance, can_run
 from domain.rules.record import record
 from domain.rules.waits import egress_bytes
@@ -32,6 +32,7 @@ WIDE = 20
 _TOGETHER_FOR = timedelta(seconds=1)
 _FRESH_FOR = timedelta(milliseconds=250)
 _LONGEST_DELAY_SECONDS = 300
+_SQS_LONGEST_DELAY = 900
 _KEPT_FAILING = (
     "Its worker failed or died on each try, the last of them alone. It may have run "
     "out of time or memory; the dead-letter function's log has this did."
@@ -206,6 +207,8 @@ class _Turn:
         self._file = updated.file
         for work, report, _, _ in ended:
             services.count("ActionErrors" if isinstance(report.result, Errored) else "ActionsRun")
+            if isinstance(report.result, Errored):
+                on_error.make_files(services, self._file, configuration, work)
             flow = work.flow_in(self._file)
             if flow and flow.split:
                 split.make_children(services, self._file, work, configuration)
@@ -236,6 +239,14 @@ class _Turn:
             if not self._may_make(flow, 1):
                 return self.finish(work, Report(result=loops.refusal()), start=now)
             return join.enter(services, file, work, action.join)
+        circuit = breakers.read(services, definition) if definition.circuit_breaker else None
+        if circuit and not circuit.admits(file.did):
+            return self._wait(work, lambda flow: breaker.pause(circuit, flow, now))
+        # SQS delays a message by 15 minutes at most, and a sink can ask for longer.
+        if circuit and breaker.seconds_early(flow.actions[-1], now) > 1:
+            return self._wait(
+                work, lambda flow: setattr(flow.actions[-1], "put_off", work.put_off + 1)
+            )
         if not services.rate_limiter.take(definition, egress_bytes(file, flow), now):
             self.change(work, lambda _, flow: flow.actions[-1].move(ActionState.COLD_QUEUED, now))
             return []
@@ -249,9 +260,33 @@ class _Turn:
                 result=Errored(cause="Action could not be run", context=f"{fault}. {fault.advice}")
             )
         result = report.result
+        if circuit:
+            end, attempt = services.clock.now(), flow.actions[-1]
+            after = breakers.note_result(services, definition, circuit, attempt, result)
+            if isinstance(result, Errored) and breaker.waits_after(after, attempt, result):
+                return self._wait(work, lambda flow: breaker.wait(after, flow, result, end))
         if isinstance(result, Split) and not self._may_make(flow, len(result.children)):
             report = Report(result=loops.refusal())
         return self.finish(work, report, start=now)
+
+    def _wait(
+        self, work: RunAction, apply: Callable[[DeltaFileFlow], None]
+    ) -> list[Dispatch[Work]]:
+        """Let a sink's attempt wait for its breaker, or for the time at which it is queued."""
+        now = self._services.clock.now()
+
+        def wait(file: DeltaFile, flow: DeltaFileFlow) -> None:
+            # Of several copies of this message, only the first to get here sends the next.
+            if _due_in(file, work):
+                apply(flow)
+                flow.modified = file.modified = now
+
+        following = self.change(work, wait).work
+        early = breaker.seconds_early(self._file.flows[work.flow].actions[-1], now)
+        return [
+            Dispatch(each.work, each.group, min(max(1, early), _SQS_LONGEST_DELAY))
+            for each in following
+        ]
 
     def _may_make(self, flow: DeltaFileFlow, files: int) -> bool:
         claim = loops.claim_for(self._file, flow, files)

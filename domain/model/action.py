@@ -59,6 +59,14 @@ class Action(Value, kw_only=True):
     next_auto_resume_reason: str | None = None
     requeues: int = 0
     """How often this attempt was found overdue; each time doubles the next wait."""
+    on_error: list[str] = []
+    """The on-error sources that are each still to make a file of this error."""
+    faults: int = 0
+    """How often a sink with a circuit breaker has met a passing fault in this attempt."""
+    strikes: int = 0
+    """How many of those came although the sink was taking other files."""
+    recoveries_seen: int = 0
+    """The breaker's count of recoveries at the latest fault."""
     last_try: bool = False
     """Its message was dead-lettered, and has been given its one try alone."""
     put_off: int = 0

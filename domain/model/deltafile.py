@@ -48,6 +48,8 @@ class Lineage(FrozenValue, kw_only=True, frozen=True):
     """Shared by all that descends from one file."""
     makers: tuple[str, ...] = ()
     """Each as `flow/action`, the earliest first."""
+    on_error: bool = False
+    """It descends from an on-error source's file, so its errors make no more of those."""
 
 
 class DeltaFile(Value, kw_only=True):
@@ -177,13 +179,22 @@ class DeltaFile(Value, kw_only=True):
         """The children of the flow's unfinished split. A flow splits at most once."""
         return [self.derive_id("child", flow.number, n) for n in range(len(flow.split))]
 
+    def owed_on_error(self) -> dict[str, tuple[DeltaFileFlow, int, str]]:
+        """By did, the on-error files yet to be made: a flow, its failed action, and a source."""
+        return {
+            self.derive_id("on-error", flow.number, index, source): (flow, index, source)
+            for flow in self.flows
+            for index, action in enumerate(flow.actions)
+            for source in action.on_error
+        }
+
     def borrowers(self) -> list[str]:
         """The DeltaFiles made, or being made, from this one. They may point into its content."""
         dids = [*self.child_dids, *([self.replay_did] if self.replay_did else [])]
         for flow in self.flows:
             dids += self.promised_dids(flow)
             dids += [flow.join.group] if flow.join and flow.join.claimed else []
-        return dids
+        return [*dids, *self.owed_on_error()]
 
     def segments(self) -> Iterator[Segment]:
         """Every byte range that this DeltaFile needs, whoever owns it."""

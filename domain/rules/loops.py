@@ -44,12 +44,14 @@ def claim_for(file: DeltaFile, flow: DeltaFileFlow, files: int) -> Claim | None:
 
 def lineage_after(parents: Iterable[tuple[DeltaFile, DeltaFileFlow]]) -> Lineage:
     """That of a child of these flows' last action. A join's child goes on with the longest."""
+    parents = list(parents)
+    on_error = any(file.lineage and file.lineage.on_error for file, _ in parents)
     file, flow = max(
         parents, key=lambda each: len(each[0].lineage.makers) if each[0].lineage else 0
     )
     before = file.lineage or Lineage(family=file.derive_id("family"))
     maker = f"{flow.name}/{flow.actions[-1].name}"
-    return Lineage(family=before.family, makers=(*before.makers, maker))
+    return Lineage(family=before.family, makers=(*before.makers, maker), on_error=on_error)
 
 
 def refusal() -> Errored:

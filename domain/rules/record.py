@@ -23,8 +23,9 @@ from domain.model.results import (
     Transformed,
 )
 from domain.rules.advance import advance
-from domain.rules.auto_resume import schedule
+from domain.rules.auto_resume import asked_wait, schedule
 from domain.rules.fail import fail
+from domain.rules.on_error import note_error
 
 INVALID_RESULT = "Invalid action event received"
 
@@ -66,7 +67,8 @@ def record(
             flow.filter(result.cause, result.context, now)
         case Errored():
             fail(file, flow, result.cause, result.context, now)
-            schedule(file, flow, configuration.resume_policies, now)
+            schedule(file, flow, configuration.resume_policies, now, asked_wait(result))
+            note_error(file, flow, configuration, now)
 
 
 def complete(action: Action, result: Transformed, now: datetime) -> None:

@@ -13,6 +13,7 @@ from domain.values import FrozenValue
 # Longer than a worker can run, so that SQS's own redelivery gets its chance first.
 REQUEUE_AFTER = timedelta(minutes=15)
 _MOST_DOUBLINGS = 5
+_ON_ERROR_FILES_WITHIN = timedelta(minutes=1)
 # A record and the changes to its holds must fit one transaction of 100 items.
 _MOST_HOLDS = 30
 
@@ -48,6 +49,7 @@ def due(file: DeltaFile) -> Due | None:
     timers = [flow.join.due for flow in file.flows if flow.join]
     children = file.child_watch.due if file.child_watch else None
     timers += filter(None, [next_auto_resume(file), children])
+    timers += [on_error_due(flow.actions[n]) for flow, n, _ in file.owed_on_error().values()]
     # With more holds than can be listed, the file stays due and so is looked at every minute.
     if (file.awaited and file.terminal) or len(_all_holds(file)) > _MOST_HOLDS:
         timers.append(file.modified)
@@ -63,6 +65,11 @@ def overdue_at(action: Action | None) -> datetime | None:
     at = action.queued + REQUEUE_AFTER * (1 << min(action.requeues, _MOST_DOUBLINGS))
     # Whole minutes, so that a run of quick actions does not rewrite the index entry each time.
     return at.replace(second=0, microsecond=0) + timedelta(minutes=1)
+
+
+def on_error_due(failed: Action) -> datetime:
+    """The worker that recorded an error makes its on-error files at once, unless it dies first."""
+    return (failed.stop or failed.created) + _ON_ERROR_FILES_WITHIN
 
 
 def hold_of(flow: DeltaFileFlow) -> Hold | None:

@@ -7,6 +7,8 @@ from datetime import datetime
 from domain.engine.ports import Services
 from domain.ports import Checkpoints, Queue
 from domain.search.selection import Selections
+from domain.search.summaries import MessageCount
+from domain.services.events.ports import Channels
 from domain.services.jobs.ports import IndexMarks, JobStore
 from domain.services.retention.ports import Loans, Shelves
 from domain.services.work import BulkWork
@@ -25,6 +27,9 @@ class Bulk:
     shelves: Shelves
     checkpoints: Checkpoints
     age_off_days: int
+    error_causes: Callable[[], list[MessageCount]]
+    """The unacknowledged errors, by cause."""
+    channels: Callable[[], Channels]
     log_fault: Callable[[str, Exception], None]
     """Keep for the operator what went wrong with this did, unexpectedly."""
 

@@ -35,10 +35,16 @@ class ApplyResumePolicies(Value, kw_only=True, tag="RetentionSchedule"):
     """Tells one request's messages from another's."""
 
 
+class Watch(Value, tag=True):
+    """Look for trouble, and send the notifications that are waiting."""
+
+
+WATCH = Dispatch(Watch(), "watch")
+
 PolicyWork = (
     RetentionPass | RetentionDelete | RetentionCollect | RetentionOrphans | ApplyResumePolicies
 )
-BulkWork = JobWork | PolicyWork
+BulkWork = JobWork | PolicyWork | Watch
 
 
 def for_policies(work: PolicyWork, delay_seconds: int = 0) -> Dispatch[BulkWork]:

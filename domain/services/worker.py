@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from domain.engine.copies import goes_on
 from domain.services import resume_policies
+from domain.services.events.watch import watch
 from domain.services.jobs import worker as jobs
 from domain.services.jobs.job import ApplyChunk, SelectFiles
 from domain.services.ports import Bulk
@@ -17,6 +18,7 @@ from domain.services.work import (
     RetentionDelete,
     RetentionOrphans,
     RetentionPass,
+    Watch,
 )
 
 _TIME_FOR_A_STEP = timedelta(seconds=60)
@@ -36,6 +38,8 @@ def handle(bulk: Bulk, work: BulkWork, delivery: int = 1) -> None:
             deletion.delete(bulk, work, _rule(bulk, work.rule))
         case RetentionCollect():
             loans.collect(bulk, map(StoredObject._make, work.objects))
+        case Watch():
+            watch(bulk)
         case RetentionOrphans():
             orphans.step(bulk)
 

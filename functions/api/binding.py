@@ -25,6 +25,7 @@ from graphql import (
 from domain import permissions
 from functions.api import query_limits, resolvers, scalars
 from functions.api.call import Call
+from infra.configuration import observed_by
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -114,7 +115,10 @@ def _root(function: Callable[..., Any], needs: list[str], *, audited: bool) -> C
         query_limits.check_values(arguments)
         if audited:
             call.audit(info.field_name, **_subject(arguments))
-        return function(call, **(arguments if function in _keeping_nulls else _snake(arguments)))
+        with observed_by(call.note_change):
+            return function(
+                call, **(arguments if function in _keeping_nulls else _snake(arguments))
+            )
 
     return resolve
 

@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, TypeVar, cast
 
 from starlette.requests import Request
 
+from domain.configuration.configuration import Configuration
+from domain.errors import DeltaFilesError
 from domain.permissions import Caller, granted_by
 from functions.observability import logger
 from functions.wiring.core import Wiring
@@ -43,6 +46,15 @@ class Call:
 
     def audit(self, operation: str, **subject: Any) -> None:
         logger.info("audit", user=self.caller.name, operation=operation, subject=subject)
+
+    def note_change(self, before: Configuration, after: Configuration) -> None:
+        from domain.services.events import log, troubles  # an ingress should not pay for these
+
+        # The change holds even if its event cannot be kept, and the audit line has it.
+        with suppress(DeltaFilesError):
+            log.note_change(self.wiring, self.caller.name, before, after)
+        if troubles.may_have_changed(before, after):
+            self.wiring.look_for_trouble()
 
 
 def caller_of(event: dict[str, Any], groups_claim: str) -> Caller | None:

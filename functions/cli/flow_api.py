@@ -22,7 +22,7 @@ _FLOWS = f"""{{ getAllFlows {{
   }}
   ON_ERROR_DATA_SOURCE: onErrorDataSource {{ {_COMMON} topic }}
   TRANSFORM: transform {{ {_COMMON} subscribe {{ topic }} publish {{ rules {{ topic }} }} }}
-  DATA_SINK: dataSink {{ {_COMMON} subscribe {{ topic }} }}
+  DATA_SINK: dataSink {{ {_COMMON} subscribe {{ topic }} circuitBreaker {{ open cause }} }}
 }} }}"""
 APPLY = f"""mutation($plans: SystemFlowPlansInput!, $variables: [VariableInput!], $dry: Boolean) {{
   applyFlowPlans(plans: $plans, variables: $variables, dryRun: $dry) {{
@@ -75,7 +75,15 @@ def faults_of(flow: Flow) -> Iterator[str]:
         yield f"action {error['configName']}: {error['message']}"
 
 
+def open_breaker(flow: Flow) -> str | None:
+    breaker = flow.get("circuitBreaker")
+    return (
+        f"its circuit breaker is open: {breaker['cause']}" if breaker and breaker["open"] else None
+    )
+
+
 def status_of(flow: Flow) -> Text:
     status = flow["flowStatus"]
     marks = [state("INVALID")] * (not status["valid"]) + [state("TEST")] * status["testMode"]
+    marks += [state("OPEN")] * bool(open_breaker(flow))
     return Text(" ").join([state(status["state"]), *marks])

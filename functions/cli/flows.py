@@ -9,6 +9,7 @@ from functions.cli.flow_api import (
     all_flows,
     faults_of,
     find_flow,
+    open_breaker,
     remove_flow,
     set_state,
     status_of,
@@ -46,7 +47,8 @@ def list_flows(session: Session) -> None:
     reasons = [
         text(f"{flow['name']}: {reason}", "red")
         for flow in every
-        for reason in list(faults_of(flow)) or filter(None, [flow["pluginNotReadyReason"]])
+        for reason in list(faults_of(flow))
+        or filter(None, [flow["pluginNotReadyReason"], open_breaker(flow)])
     ]
     shown = table(["NAME", "KIND", "STATE", "SUBSCRIBES TO", "PUBLISHES TO"], rows)
     session.out.listing(every, shown, "There are no flows. Add some with `deltafiles flows apply`.")

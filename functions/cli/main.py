@@ -21,6 +21,7 @@ SECTIONS = {
         "content": ("content", "Print or save a DeltaFile's content."),
         "errors": ("overview", "Count errors by cause or by flow."),
         "stats": ("overview", "Count what is kept, in flight and waiting."),
+        "events": ("events", "List and follow what has happened to the system."),
     },
     "Change DeltaFiles, by did or by filter": {
         "resume": ("recovery", "Try failed actions again."),

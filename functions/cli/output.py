@@ -28,7 +28,7 @@ _INDENT = 4
 _WIDEST = 40  # a longer cell pushes along its own row, and no other
 _COLOURS = {
     "green": ("COMPLETE", "RUNNING", "SPLIT", "JOINED", "HEALTHY"),
-    "red": ("ERROR", "FAILED", "INVALID", "UNHEALTHY"),
+    "red": ("ERROR", "FAILED", "INVALID", "UNHEALTHY", "OPEN"),
     "yellow": ("PAUSED", "COLD_QUEUED", "PENDING_ANNOTATIONS", "RETRIED", "DEGRADED"),
     "cyan": ("IN_FLIGHT", "QUEUED", "JOINING"),
 }

@@ -1,9 +1,11 @@
 """Connects jobs, retention and resume policies to the state table, the bulk queue and search."""
 
+from functools import partial
+
 from domain.search.selection import Selections
 from domain.services.ports import Bulk
 from functions.observability import logger
-from functions.wiring import search
+from functions.wiring import events, search
 from functions.wiring.core import Wiring
 from infra.checkpoints import DynamoCheckpoints
 from infra.jobs import DynamoJobStore
@@ -26,5 +28,7 @@ def bulk(wiring: Wiring) -> Bulk:
         shelves=S3Shelves(wiring.settings.content_bucket),
         checkpoints=DynamoCheckpoints(),
         age_off_days=wiring.settings.age_off_days,
+        error_causes=partial(events.error_causes, wiring),
+        channels=partial(events.channels, wiring),
         log_fault=lambda did, fault: logger.error("change failed", did=did, exc_info=fault),
     )

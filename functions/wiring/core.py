@@ -1,12 +1,14 @@
 """Connects the domain's ports to AWS. A function imports and builds only what it uses."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from domain.configuration.flows import BuiltAction
 from domain.engine.ports import ConfigurationStore, JoinGroups
+from domain.errors import DeltaFilesError
 from domain.model.intake import Collected, Intake
 from domain.model.results import Invocation, Report
 from domain.ports import Clock, Parallel
@@ -112,6 +114,12 @@ class Wiring:
         from domain.search.stats import RecentErrorCounts
 
         return RecentErrorCounts(self.reading, self.clock)
+
+    def look_for_trouble(self) -> None:
+        from domain.services.work import WATCH
+
+        with suppress(DeltaFilesError):
+            SqsQueue(self.settings.bulk_queue_url, self.clock, self.parallel).send([WATCH])
 
     def count(self, metric: str, amount: int = 1) -> None:
         observability.count(metric, amount)

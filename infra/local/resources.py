@@ -1,4 +1,4 @@
-"""Creates the template's tables, queues and buckets, and keeps any that are already there."""
+"""Creates the tables, queues, buckets and topic of the template, and keeps any that are there."""
 
 import json
 from contextlib import suppress
@@ -6,7 +6,7 @@ from graphlib import TopologicalSorter
 from typing import Any
 
 from infra.aws import client
-from infra.local.template import BUCKET, QUEUE, TABLE, Template, physical_name
+from infra.local.template import BUCKET, QUEUE, TABLE, TOPIC, Template, physical_name
 
 
 def create_resources(template: Template) -> None:
@@ -19,6 +19,8 @@ def create_resources(template: Template) -> None:
             client("sqs").set_queue_attributes(QueueUrl=url, Attributes=attributes)
     for logical_id, bucket in template.resources(BUCKET).items():
         _create_bucket(physical_name(logical_id), bucket)
+    for logical_id in template.resources(TOPIC):
+        client("sns").create_topic(Name=physical_name(logical_id))
 
 
 def _create_table(name: str, table: dict[str, Any]) -> None:

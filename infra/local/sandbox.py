@@ -85,6 +85,10 @@ def _handler(request: Request) -> Any:
             from moto.ssm.responses import SimpleSystemManagerResponse
 
             return SimpleSystemManagerResponse.dispatch
+    if "/sns/aws4_request" in request.headers.get("Authorization", ""):
+        from moto.sns.responses import SNSResponse
+
+        return SNSResponse.dispatch
     names_a_key = re.match("/[^/]+/.", request.raw_path)
     return S3Response.key_dispatch if names_a_key else S3Response.bucket_dispatch
 

@@ -19,6 +19,7 @@ PROJECT = _HERE / "bundled" if (_HERE / "bundled").is_dir() else _HERE.parents[1
 TABLE = "AWS::DynamoDB::Table"
 BUCKET = "AWS::S3::Bucket"
 QUEUE = "AWS::SQS::Queue"
+TOPIC = "AWS::SNS::Topic"
 FUNCTION = "AWS::Serverless::Function"
 
 _ARNS = {
@@ -88,6 +89,8 @@ class Template:
             return self._references[name]
         if self._document["Resources"][name]["Type"] == QUEUE:
             return f"{self._endpoint_url}/{ACCOUNT}/{physical_name(name)}"
+        if self._document["Resources"][name]["Type"] == TOPIC:
+            return f"arn:aws:sns:{REGION}:{ACCOUNT}:{physical_name(name)}"
         return physical_name(name)
 
     def _attribute(self, path: str) -> str:

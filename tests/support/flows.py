@@ -27,6 +27,21 @@ def timed(stack, name, topic, ingress, cron="0 * * * * *", *, state="RUNNING", *
     )
 
 
+def on_error(stack, name, topic, *, state="RUNNING", **more):
+    plan = {"name": name, "type": "ON_ERROR_DATA_SOURCE", "topic": topic, **more}
+    kind = "OnErrorDataSourcePlan"
+    _save(stack, f"save{kind}", "dataSourcePlan", f"{kind}Input", plan, state)
+
+
+def set_breaker(stack, sink, failures=None, probe_seconds=10):
+    """With no `failures`, it is removed."""
+    mutation = """mutation($name: String!, $it: CircuitBreakerInput) {
+      changed: setDataSinkCircuitBreaker(name: $name, circuitBreaker: $it)
+    }"""
+    breaker = failures and {"failures": failures, "probeSeconds": probe_seconds}
+    return stack.graphql(mutation, name=sink, it=breaker)["changed"]
+
+
 def transform(stack, name, subscribe, publish, *actions, state="RUNNING", **more):
     """`subscribe` and `publish` are a topic, or a list of topics and rules; or publish rules."""
     plan = {

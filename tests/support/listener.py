@@ -25,6 +25,8 @@ class Listener:
     def __init__(self, tls=None, port=0):
         self.requests: list[Received] = []
         self.status = 200
+        self.status_of = {}
+        """By body, for the requests that are answered otherwise."""
         self.reply = b""
         self.headers = {}
         self._server = make_server(
@@ -50,7 +52,8 @@ class Listener:
         self._server.shutdown()
 
     def _answer(self, environ, start_response):
-        request, status = Request(environ), self.status
+        request = Request(environ)
+        status = self.status_of.get(request.get_data(), self.status)
         headers = Headers(request.headers)
         self.requests.append(
             Received(request.method, environ["RAW_URI"], headers, request.get_data(), status)

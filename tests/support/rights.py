@@ -88,6 +88,8 @@ def _needs(call):
             yield from _s3_needs(action, params)
         case "sqs", {"QueueUrl": url}:
             yield action, arn + url.rpartition("/")[2]
+        case "sns", {"TopicArn": topic}:
+            yield action, topic
         case "ssm", {"Name": name}:
             yield action, f"{arn}parameter{name}"
         case "lambda", {"FunctionName": name}:

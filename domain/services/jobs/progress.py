@@ -6,8 +6,10 @@ from datetime import datetime
 import msgspec
 
 from domain.errors import NotFound
+from domain.model.events import Event, Severity, event_id
 from domain.ports import Dispatch
 from domain.retry import until_won
+from domain.services.events.notify import announce
 from domain.services.jobs.job import KEPT, Chunk, Job, JobWork
 from domain.services.ports import Bulk
 
@@ -36,7 +38,28 @@ def change_job(bulk: Bulk, id: str, apply: Callable[[Job], Sequence[Chunk] | Non
 
     job, messages = until_won(bulk.engine.clock, attempt)
     send(bulk, messages)
+    tell_of_failures(bulk, job)
     return job
+
+
+def tell_of_failures(bulk: Bulk, job: Job) -> None:
+    """Once the job has ended. It is safe to repeat."""
+    if not job.finished or not (job.failed or job.error):
+        return
+    change = bulk.jobs.request(job.id).change
+    outcome = f"{job.failed:,} of {job.selected:,} DeltaFiles failed"
+    event = Event(
+        id=event_id(job.finished, job.id),
+        severity=Severity.ERROR if job.error else Severity.WARN,
+        summary=f"A {change.operation} job of {change.user} ended {job.state}: {outcome}",
+        content=job.error,
+        source="jobs",
+        timestamp=job.finished,
+        notification=True,
+        link=f"job/{job.id}",
+    )
+    announce(bulk.engine, [event])
+    bulk.engine.look_for_trouble()
 
 
 def send(bulk: Bulk, messages: Mapping[JobWork, datetime]) -> None:

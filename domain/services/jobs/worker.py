@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from domain.errors import NotFound
 from domain.services.jobs.change_files import ForJob, apply_to_each
 from domain.services.jobs.job import ApplyChunk, Job, JobState, JobWork, Outcome
-from domain.services.jobs.progress import change_job, load_job, send
+from domain.services.jobs.progress import change_job, load_job, send, tell_of_failures
 from domain.services.jobs.requests import Scope
 from domain.services.jobs.select_files import select_files, stop_selecting
 from domain.services.ports import Bulk
@@ -22,7 +22,9 @@ def handle(bulk: Bulk, message: JobWork, delivery: int) -> None:
         job = load_job(bulk, message.job)
         if message not in job.messages():
             # The worker that did this may have died before it sent what follows.
-            send(bulk, job.messages() if delivery > 1 else {})
+            if delivery > 1:
+                send(bulk, job.messages())
+                tell_of_failures(bulk, job)
         elif isinstance(message, ApplyChunk):
             _apply_chunk(bulk, job, message.chunk, delivery)
         elif delivery > LAST_TRY:

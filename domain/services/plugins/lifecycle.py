@@ -101,8 +101,10 @@ class Lifecycle:
 
     def watch(self, configuration: Configuration, turn: int, parallel: Parallel) -> None:
         """Look at every plugin that is changing; on odd turns, at the failed and one other too."""
-        if configuration.built_by != VERSION and any(configuration.all_flows()):
-            self.store.change(rebuild)  # a release may bring other actions or rules
+        if configuration.built_by != VERSION and (
+            any(configuration.all_flows()) or configuration.plugins
+        ):
+            self.store.change(_upgrade)
         plugins = list(configuration.plugins.values())
         due = [plugin for plugin in plugins if plugin.install_state in _UNSETTLED]
         working = [plugin for plugin in plugins if plugin.install_state is PluginState.INSTALLED]
@@ -175,3 +177,11 @@ def _start_over(configuration: Configuration, plugin: Plugin) -> Plugin:
     plugin.deployment, plugin.install_attempts = None, 0
     rebuild(configuration, configuration.flows_needing(plugin))
     return plugin
+
+
+def _upgrade(configuration: Configuration) -> None:
+    """A release may bring other actions or rules, and run plans that an earlier one left out."""
+    for plugin in configuration.plugins.values():
+        if any("was left out" in warning for warning in plugin.warnings):
+            _start_over(configuration, plugin)
+    rebuild(configuration)

@@ -43,7 +43,7 @@ class Rule:
 
     def covers(self, file: DeltaFile, now: datetime) -> bool:
         moving = file.stage is DeltaFileStage.IN_FLIGHT or next_auto_resume(file)
-        return not moving and self.filter(now).matches(file)
+        return not (moving or file.owed_on_error()) and self.filter(now).matches(file)
 
 
 def rules(configuration: Configuration, age_off_days: int) -> dict[str, Rule]:

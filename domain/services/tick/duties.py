@@ -11,6 +11,7 @@ from domain.services.retention import passes
 from domain.services.tick.ports import DueFiles, Holds
 from domain.services.tick.sweep import TICK_SECONDS, Sweep
 from domain.services.timed.start import start_due
+from domain.services.work import WATCH
 
 
 @dataclass(frozen=True)
@@ -39,11 +40,13 @@ class Tick:
             duties["shards"] = lambda: engine.configuration.change(
                 lambda latest: setattr(latest, "most_shards", max(shards, latest.most_shards))
             )
-        # An idle tick has one call to spare, so jobs, retention and plugins (odd turns) take turns.
+        # An idle tick has one call to spare, so these and the plugins (odd turns) take turns.
         if turn % 4 == 0:
             duties["jobs"] = lambda: control.watch(bulk)
         if turn % 60 == 2:
             duties["retention"] = lambda: passes.start_all(bulk, configuration)
+        if turn % 12 == 6:
+            duties["watch"] = lambda: bulk.queue.send([WATCH])
         if asked := configuration.index_rebuild:
             duties["index rebuild"] = lambda: self.rebuilder.advance(asked)
         duties["plugins"] = lambda: self.plugins.watch(configuration, turn, engine.parallel)

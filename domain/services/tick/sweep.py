@@ -1,13 +1,15 @@
 """The tick's own duties: find the files that can move, and hand them to the workers."""
 
 from datetime import datetime, timedelta
-from functools import cached_property
+from functools import cached_property, partial
 
 from domain.configuration.configuration import Configuration
+from domain.configuration.flows import Flow
+from domain.engine import breakers
 from domain.engine.ports import Services
 from domain.engine.work import Revisit
 from domain.ports import Dispatch
-from domain.rules import rate_limits
+from domain.rules import breaker, rate_limits
 from domain.rules.waits import HoldKind
 from domain.rules.wake import releasable
 from domain.services.tick.ports import DueFiles, Held, HoldList, Holds
@@ -66,6 +68,16 @@ class Sweep:
         now, revision = self._services.clock.now(), self._configuration.revision
         if held.released and now - held.released < timedelta(seconds=1):
             return  # an overlapping tick has just been here
+        sink = self._configuration.find(held.hold.flow_type, held.hold.flow_name)
+        pace = None
+        if sink and sink.circuit_breaker and held.hold.kind is HoldKind.PAUSED:
+            circuit = breakers.read(self._services, sink)
+            if circuit.opened:
+                if breaker.is_probe_due(circuit, now):
+                    self._probe(holds, held, sink, now)
+                return
+            pace = breaker.pace(circuit, now)
+            share = min(share, pace or share)
         # After any change, files that the last pass had to leave may be able to move.
         cursor = held.cursor if held.revision == revision else ""
         page = holds.page(held, cursor, share)
@@ -74,12 +86,28 @@ class Sweep:
         if not page and not cursor:
             holds.forget(held, now)
         paced = self._paced(held, page, now)
+        if pace:  # spread over the tick, for a service that has only just come up
+            paced = [(file, n * TICK_SECONDS // share) for n, file in enumerate(page)]
         if paced and holds.move_cursor(held, paced[-1][0].position, revision, now):
             # In a group of its own, so that a backlog does not starve the flow's live traffic.
             group = f"backlog:{held.hold.flow_name}"
             self._services.queue.send(
                 [Dispatch(Revisit(did=file.did), group, delay) for file, delay in paced]
             )
+
+    def _probe(self, holds: Holds, held: HoldList, sink: Flow, now: datetime) -> None:
+        """Let the oldest file try. If it fails it goes to the back, so the next is another."""
+        for file in holds.page(held, "", 1):
+            settings, did = sink.circuit_breaker, file.did
+            assert settings
+            # Ticks overlap: the first to change the breaker names the probe.
+            circuit = breakers.change(
+                self._services,
+                sink,
+                partial(breaker.send_probe, breaker=settings, did=did, now=now),
+            )
+            if circuit.probe == did:
+                self._services.queue.send([Dispatch(Revisit(did=did), f"backlog:{sink.name}")])
 
     def _pass_is_over(self, held: HoldList, now: datetime) -> bool:
         quiet = now - (held.released or held.touched)

@@ -39,7 +39,8 @@ def run(services: Services, work: RunSource) -> None:
         kept.change_runs(lambda state: state.run and state.run.worker == worker and apply(state))
 
     source = services.configuration.current().find(FlowType.TIMED_DATA_SOURCE, kept.name)
-    mine = kept.change_runs(claim).run
+    before = kept.change_runs(claim)
+    mine = before.run
     if not mine or mine.worker != worker:
         return
     if source is None or not timed_runs.may_run(source, tasked=mine.tasked):
@@ -66,6 +67,8 @@ def run(services: Services, work: RunSource) -> None:
         )
     )
     if_still_mine(lambda state: timed_runs.finish(state, source, collected, now))
+    if collected.status is not before.status:
+        services.look_for_trouble()
 
 
 def _collect(services: Services, source: Flow, intake: SourceIntake) -> Collected:

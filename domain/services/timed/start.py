@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from domain.configuration.configuration import Configuration
 from domain.configuration.flows import Flow, FlowState
+from domain.engine.ingress import too_many_errors
 from domain.engine.ports import Services
 from domain.engine.work import RunSource
 from domain.errors import Refused, TryLater
@@ -35,7 +36,7 @@ def start_due(services: Services, configuration: Configuration) -> None:
             return False
         if not timed_runs.is_scheduled(state, source):
             return True
-        return timed_runs.is_due(state, now) and not _too_many_errors(services, source)
+        return timed_runs.is_due(state, now) and not too_many_errors(services, source)
 
     def look(source: Flow) -> None:
         if needs_a_look(source):
@@ -59,7 +60,7 @@ def _start(services: Services, source: Flow) -> None:
             timed_runs.send_again(state.run, now)
             send = True
         else:
-            may_begin = timed_runs.may_run(source) and not _too_many_errors(services, source)
+            may_begin = timed_runs.may_run(source) and not too_many_errors(services, source)
             if may_begin and timed_runs.is_due(state, now):
                 timed_runs.begin(state, id, now)
             send = state.run is not None and state.run.id == id
@@ -98,11 +99,6 @@ def set_memo(services: Services, name: str, memo: str | None) -> bool:
         return False
     kept.keep_memo(memo)
     return True
-
-
-def _too_many_errors(services: Services, source: Flow) -> bool:
-    limit = source.max_errors
-    return limit >= 0 and services.unacknowledged_errors(source.name) > limit
 
 
 def _send(services: Services, source: Flow, id: str) -> None:

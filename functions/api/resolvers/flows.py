@@ -3,14 +3,17 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from msgspec.structs import asdict
+
 from domain.configuration import edit_flows, list_flows
 from domain.configuration.builds import rebuild
 from domain.configuration.configuration import Configuration
-from domain.configuration.flows import Flow, FlowState, RateLimit
+from domain.configuration.flows import CircuitBreaker, Flow, FlowState, RateLimit
 from domain.configuration.plugins import SYSTEM
+from domain.engine import breakers
 from domain.model.flow import FlowType
 from domain.values import parse
-from functions.api.binding import mutation, query
+from functions.api.binding import field, mutation, query
 from functions.api.call import Call
 from functions.api.flow_views import FlowView, by_type
 
@@ -65,6 +68,7 @@ def _bind(type: FlowType, flow_type: str, short: str) -> None:
 
 _bind(SOURCE, "RestDataSource", "RestDataSource")
 _bind(FlowType.TIMED_DATA_SOURCE, "TimedDataSource", "TimedDataSource")
+_bind(FlowType.ON_ERROR_DATA_SOURCE, "OnErrorDataSource", "OnErrorDataSource")
 _bind(TRANSFORM, "TransformFlow", "Transform")
 _bind(SINK, "DataSink", "DataSink")
 
@@ -74,6 +78,22 @@ def set_flow_state(call: Call, flow_type: str, flow_name: str, flow_state: str) 
     return _change(
         call, FlowType(flow_type), flow_name, edit_flows.set_state, FlowState(flow_state)
     )
+
+
+@mutation("setDataSinkCircuitBreaker")
+def set_circuit_breaker(
+    call: Call, name: str, circuit_breaker: dict[str, Any] | None = None
+) -> bool:
+    breaker = parse(circuit_breaker, CircuitBreaker) if circuit_breaker else None
+    return _change(call, SINK, name, edit_flows.set_circuit_breaker, breaker)
+
+
+@field("DataSink", "circuitBreaker")
+def circuit_breaker(view: FlowView, call: Call) -> dict[str, Any] | None:
+    if view.flow.circuit_breaker is None:
+        return None
+    state = breakers.read(call.wiring, view.flow)
+    return asdict(state) | asdict(view.flow.circuit_breaker) | {"open": state.opened is not None}
 
 
 @mutation("setDataSinkExpectedAnnotations")

@@ -56,9 +56,3 @@ def permissions(call: Call) -> Response:
             for name, description in members.items()
         ]
     )
-
-
-@route("GET", "/api/v2/events", permission="EventRead")
-def events(call: Call) -> Response:
-    """deltafiles raises CloudWatch alarms, not events. DeltaFi's UI asks on every page."""
-    return json_reply([])

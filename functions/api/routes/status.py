@@ -1,7 +1,10 @@
 """The system's status, in the form that DeltaFi's clients poll."""
 
+from collections.abc import Mapping
+
 from starlette.responses import Response
 
+from domain.rules.troubles import Trouble
 from functions.api.call import Call
 from functions.api.routing import json_reply, route
 
@@ -10,11 +13,21 @@ _STATES = [("Healthy", "green"), ("Degraded", "yellow")]
 
 @route("GET", "/api/v2/status", permission="StatusView")
 def status(call: Call) -> Response:
-    flows = call.wiring.configuration.current().all_flows()
-    invalid = [f"{flow.name}: {flow.build.errors[0].message}" for flow in flows if not flow.valid]
-    code = int(bool(invalid))
+    from domain.services.events import troubles  # an ingress should not pay for it
+
+    configuration = call.wiring.configuration.current()
+    flows = configuration.all_flows()
+    faults = {
+        "Flow validity": [f"{f.name}: {f.build.errors[0].message}" for f in flows if not f.valid],
+        "Timed data sources": _lines(troubles.failing_sources(call.wiring, configuration)),
+        "Circuit breakers": _lines(troubles.open_breakers(call.wiring, configuration)),
+    }
+    code = int(any(faults.values()))
     state, color = _STATES[code]
-    checks = [{"code": code, "description": "Flow validity", "message": "\n".join(invalid)}]
+    checks = [
+        {"code": int(bool(lines)), "description": name, "message": "\n".join(lines)}
+        for name, lines in faults.items()
+    ]
     now = call.wiring.clock.now()
     return json_reply(
         {
@@ -27,3 +40,7 @@ def status(call: Call) -> Response:
             }
         }
     )
+
+
+def _lines(found: Mapping[str, Trouble]) -> list[str]:
+    return [f"{trouble.summary}. {trouble.content}" for trouble in found.values()]

@@ -47,12 +47,11 @@ def test_what_is_not_a_plugins_function_is_refused(stack):
 def test_installing_brings_actions_and_plans_and_mends_flows_that_waited_for_them(stack):
     transform(stack, "t", "a", "b", STAMP, state=None)
     assert user(stack) == (None, ["UNREGISTERED_ACTION"])
-    FakePlugin(stack, flowPlans=[OWN, {"name": "hourly", "type": "ON_ERROR_DATA_SOURCE"}])
+    FakePlugin(stack, flowPlans=[OWN])
 
     result = install(stack, f"arn:aws:lambda:us-east-1:123456789012:function:{FUNCTION}:live")
 
     assert result["success"]
-    assert "The on error data source named hourly was left out" in result["info"][1]
     assert user(stack) == (None, [])
     assert stack.graphql("""{
       getRestDataSource(name: "own") { metadata sourcePlugin { artifactId } }
@@ -259,3 +258,21 @@ def test_a_slow_tick_does_not_put_an_older_registration_back(stack):
         if stack.interceptors:
             stack.run_for(5)
     assert installed(stack, "lastSuccessfulVersion") == [{"lastSuccessfulVersion": "3"}]
+
+
+def test_an_upgrade_reads_the_plans_that_an_earlier_release_left_out(stack):
+    def as_released(configuration):
+        configuration.built_by, configuration.flows = "0.1.0", {}
+        configuration.plugins[FUNCTION].warnings = ["The on error data source named e was left out"]
+
+    FakePlugin(stack, flowPlans=[{"name": "e", "type": "ON_ERROR_DATA_SOURCE", "topic": "t"}])
+    install(stack)
+    wiring().configuration.change(as_released)
+
+    stack.run_for(10)
+
+    names = stack.graphql("{ getFlowNames { onErrorDataSource } }")["getFlowNames"]
+    assert (names, installed(stack, "warnings")) == (
+        {"onErrorDataSource": ["e"]},
+        [{"warnings": []}],
+    )

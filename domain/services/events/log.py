@@ -1,0 +1,81 @@
+"""Keeps events, and finds them."""
+
+from collections.abc import Iterator, Mapping
+from datetime import datetime, timedelta
+
+from domain.configuration.changes import describe
+from domain.configuration.configuration import Configuration
+from domain.engine.ports import Services
+from domain.errors import NotFound, TooLarge
+from domain.model.events import SUMMARY_CHARACTERS, Event, Severity, event_id, ids_between
+
+KEPT = timedelta(days=30)
+MOST_READ = 20_000
+_EVENTS = "events"
+_CHANGES_LISTED = 200
+
+
+def keep(services: Services, event: Event) -> None:
+    """A repeat leaves the stored one, which may have been acknowledged since."""
+    expires = event.timestamp + KEPT
+    services.state.change(_EVENTS, event.id, Event, lambda stored: stored or event, expires)
+
+
+def find(services: Services, id: str) -> Event | None:
+    event = services.state.get(_EVENTS, id, Event)
+    # DynamoDB may take days to remove what has expired.
+    return event if event and services.clock.now() < event.timestamp + KEPT else None
+
+
+def get(services: Services, id: str) -> Event:
+    if event := find(services, id):
+        return event
+    raise NotFound(f"Event with ID '{id}' not found.")
+
+
+def set_acknowledged(services: Services, id: str, acknowledged: bool) -> Event:
+    def mark(stored: Event | None) -> Event | None:
+        if stored:
+            stored.acknowledged = acknowledged
+        return stored
+
+    event = get(services, id)
+    services.state.change(_EVENTS, id, Event, mark, event.timestamp + KEPT)
+    event.acknowledged = acknowledged
+    return event
+
+
+def remove(services: Services, id: str) -> Event:
+    event = get(services, id)
+    services.state.remove(_EVENTS, [id])
+    return event
+
+
+def newest(
+    services: Services, start: datetime, end: datetime, equal: Mapping[str, object]
+) -> Iterator[Event]:
+    """Those strictly between the times whose fields have these values."""
+    start = max(start, services.clock.now() - KEPT)
+    if start >= end:
+        return
+    for read, event in enumerate(services.state.between(_EVENTS, *ids_between(start, end), Event)):
+        if read == MOST_READ:
+            raise TooLarge(f"A request reads {MOST_READ:,} events. Bring `start` and `end` closer.")
+        if start < event.timestamp < end and all(getattr(event, k) == v for k, v in equal.items()):
+            yield event
+
+
+def note_change(services: Services, user: str, before: Configuration, after: Configuration) -> None:
+    if changes := list(describe(before, after)):
+        more = f", and {len(changes) - 1:,} more" * (len(changes) > 1)
+        lines = [f"{user} {change}"[:SUMMARY_CHARACTERS] for change in changes[:_CHANGES_LISTED]]
+        now = services.clock.now()
+        event = Event(
+            id=event_id(now, f"revision {after.revision}"),
+            severity=Severity.INFO,
+            summary=lines[0] + more,
+            content="\n".join(lines) if more else None,
+            source="configuration",
+            timestamp=now,
+        )
+        keep(services, event)
