@@ -1,38 +1,23 @@
 """What a worker does with one message."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime, timedelta
-from typing import NamedTuple
 
-from domain.configuration.configuration import Configuration
-from domain.engine import breakers, join, on_error, split
-from domain.engine.invocations import invoke
+from domain.engine import split
 from domain.engine.ports import Services
-from domain.engine.revisit import revisit
-from domain.engine.updates import Updated, load, update
+from domain.engine.turn import Turn, due_in
+from domain.engine.updates import load, update
 from domain.engine.work import Revisit, RunAction, Work, work_of
-from domain.errors import LastingFault, NotFound, TryLater
-from domain.model.action import ActionState
+from domain.errors import NotFound
 from domain.model.deltafile import DeltaFile
-from domain.model.flow import DeltaFileFlow
-from domain.model.results import Errored, Report, Split
+from domain.model.results import Errored, Report
 from domain.ports import Dispatch
-from domain.rules import breaker, loops
-from domain.rules.advance import advance, can_run
-from domain.rules.record import record
-from domain.rules.waits import egress_bytes
 from domain.rules.wake import give_up
 
-_MOST_PUT_OFF = 20
-# About a minute, in which a new right takes effect, or the tick sees that a plugin is gone.
-_PUT_OFF_IF_LASTING = 6
 WIDE = 20
 """From this many flows on, the branches of a file that come in one batch share a write."""
 _TOGETHER_FOR = timedelta(seconds=1)
-_FRESH_FOR = timedelta(milliseconds=250)
-_LONGEST_DELAY_SECONDS = 300
-_SQS_LONGEST_DELAY = 900
 _KEPT_FAILING = (
     "Its worker failed or died on each try, the last of them alone. It may have run "
     "out of time or memory; the dead-letter function's log has this did."
@@ -48,7 +33,7 @@ def handle(services: Services, work: Work, *, redelivered: bool, until: datetime
     with suppress(NotFound):
         if redelivered and isinstance(work, RunAction):
             services.queue.send(_perhaps_unsent(services, file, work))
-        turn = _Turn(services, file)
+        turn = Turn(services, file)
         following = turn.do(work, redelivered=redelivered)
         while len(following) == 1 and _is_next(following[0], work) and services.clock.now() < until:
             following = turn.do(following[0].work)
@@ -71,7 +56,7 @@ def handle_together(services: Services, works: list[RunAction]) -> list[RunActio
     file, until = services.deltafiles.get(works[0].did), services.clock.now() + _TOGETHER_FOR
     if file is None:
         return works
-    turn, done, following = _Turn(services, file, deferring=True), [], []
+    turn, done, following = Turn(services, file, deferring=True), [], []
     with suppress(NotFound):
         for work in works:
             done.append(work)
@@ -93,7 +78,7 @@ def handle_dead_letter(services: Services, work: Work) -> None:
 
 
 def _run_alone(services: Services, file: DeltaFile, work: RunAction) -> None:
-    turn, flow = _Turn(services, file), work.flow_in(file)
+    turn, flow = Turn(services, file), work.flow_in(file)
     if flow and flow.actions[-1].last_try:
         failure = Errored(cause="Action did not finish", context=_KEPT_FAILING)
         turn.finish(work, Report(result=failure))
@@ -119,184 +104,10 @@ def _perhaps_unsent(services: Services, file: DeltaFile, work: RunAction) -> lis
     A sibling branch has a message of its own. If each sent the others', they would multiply.
     """
     flows = [flow for flow in file.flows if work.flow in (flow.number, *flow.ancestor_ids)]
-    due_now = _due_in(file, work)
+    due_now = due_in(file, work)
     following = [work_of(file, flow) for flow in flows if flow.queued and flow is not due_now]
     return following + split.perhaps_unsent(services, file, flows)
 
 
-def _due_in(file: DeltaFile, work: RunAction) -> DeltaFileFlow | None:
-    """The flow that awaits this attempt, unless a copy of the message has put it off since."""
-    flow = work.flow_in(file)
-    return flow if flow and work.put_off >= flow.actions[-1].put_off else None
-
-
 def _is_next(dispatch: Dispatch[Work], work: Work) -> bool:
     return dispatch.work.did == work.did and not dispatch.delay_seconds
-
-
-class _Ended(NamedTuple):
-    work: RunAction
-    report: Report
-    start: datetime | None
-    """None if the action was not run."""
-    stop: datetime
-
-
-class _Turn:
-    """A worker's time with one DeltaFile, whose latest version it keeps from step to step."""
-
-    def __init__(self, services: Services, file: DeltaFile, *, deferring: bool = False) -> None:
-        self._services = services
-        self._deferring = deferring
-        self._deferred: list[_Ended] = []
-        self._file = file
-        self._routed_by: tuple[Configuration, datetime] | None = None
-
-    def do(self, work: Work, *, redelivered: bool = False) -> list[Dispatch[Work]]:
-        # The read that routed a result also admits the next action, unless the write was slow.
-        routed_by, self._routed_by = self._routed_by, None
-        if routed_by and self._services.clock.now() - routed_by[1] < _FRESH_FOR:
-            configuration = routed_by[0]
-        else:
-            configuration = self._services.configuration.current()
-        if isinstance(work, Revisit):
-            self._file, following = revisit(
-                self._services, self._file, configuration, redelivered=redelivered
-            )
-            return following
-        return self._run(work, configuration)
-
-    def change(
-        self, work: RunAction, apply: Callable[[DeltaFile, DeltaFileFlow], None]
-    ) -> Updated[None]:
-        """Apply only while the file awaits this attempt, so that it records one result."""
-
-        def if_awaited(file: DeltaFile) -> None:
-            if flow := work.flow_in(file):
-                apply(file, flow)
-
-        updated = update(self._services, self._file, if_awaited)
-        self._file = updated.file
-        return updated
-
-    def finish(
-        self, work: RunAction, report: Report, start: datetime | None = None
-    ) -> list[Dispatch[Work]]:
-        self._deferred.append(_Ended(work, report, start, self._services.clock.now()))
-        # A split can be large, so it is not kept in memory beside the next.
-        waits = self._deferring and not isinstance(report.result, Split)
-        return [] if waits else self.store_deferred()
-
-    def store_deferred(self) -> list[Dispatch[Work]]:
-        services, ended, self._deferred = self._services, self._deferred, []
-        if not ended:
-            return []
-        now = services.clock.now()
-        configuration = services.configuration.current()
-        self._routed_by = configuration, now
-
-        def keep(file: DeltaFile) -> None:
-            for work, report, start, stop in ended:
-                flow, failed = work.flow_in(file), isinstance(report.result, Errored)
-                # A repeat may have promised children already, and they stand.
-                if flow and (not flow.split or (failed and start is None)):
-                    record(file, flow, report, configuration, start or stop, now)
-                    flow.actions[work.action].stop = stop
-
-        updated = update(services, self._file, keep)
-        self._file = updated.file
-        for work, report, _, _ in ended:
-            services.count("ActionErrors" if isinstance(report.result, Errored) else "ActionsRun")
-            if isinstance(report.result, Errored):
-                on_error.make_files(services, self._file, configuration, work)
-            flow = work.flow_in(self._file)
-            if flow and flow.split:
-                split.make_children(services, self._file, work, configuration)
-        return updated.work
-
-    def _run(self, work: RunAction, configuration: Configuration) -> list[Dispatch[Work]]:
-        services, file = self._services, self._file
-        flow = _due_in(file, work)
-        if flow is None:
-            return []
-        if flow.split:
-            split.make_children(services, file, work, configuration)
-            return []
-        now = services.clock.now()
-        definition = configuration.find(flow.type, flow.name)
-        if definition is None or not can_run(flow, definition):
-
-            def hold(file: DeltaFile, flow: DeltaFileFlow) -> None:
-                if not flow.split:
-                    advance(file, flow, configuration, now, running_inside=True)
-
-            self.change(work, hold)
-            flow = work.flow_in(self._file)
-            return [work_of(self._file, flow)] if flow else []
-        action = definition.action(flow.actions[-1].name)
-        assert action
-        if action.join and flow.join_action != action.name:
-            if not self._may_make(flow, 1):
-                return self.finish(work, Report(result=loops.refusal()), start=now)
-            return join.enter(services, file, work, action.join)
-        circuit = breakers.read(services, definition) if definition.circuit_breaker else None
-        if circuit and not circuit.admits(file.did):
-            return self._wait(work, lambda flow: breaker.pause(circuit, flow, now))
-        # SQS delays a message by 15 minutes at most, and a sink can ask for longer.
-        if circuit and breaker.seconds_early(flow.actions[-1], now) > 1:
-            return self._wait(
-                work, lambda flow: setattr(flow.actions[-1], "put_off", work.put_off + 1)
-            )
-        if not services.rate_limiter.take(definition, egress_bytes(file, flow), now):
-            self.change(work, lambda _, flow: flow.actions[-1].move(ActionState.COLD_QUEUED, now))
-            return []
-        try:
-            report = invoke(services, file, flow, action)
-        except TryLater as fault:
-            most = _PUT_OFF_IF_LASTING if isinstance(fault, LastingFault) else _MOST_PUT_OFF
-            if work.put_off < most:
-                return self._put_off(work)
-            report = Report(
-                result=Errored(cause="Action could not be run", context=f"{fault}. {fault.advice}")
-            )
-        result = report.result
-        if circuit:
-            end, attempt = services.clock.now(), flow.actions[-1]
-            after = breakers.note_result(services, definition, circuit, attempt, result)
-            if isinstance(result, Errored) and breaker.waits_after(after, attempt, result):
-                return self._wait(work, lambda flow: breaker.wait(after, flow, result, end))
-        if isinstance(result, Split) and not self._may_make(flow, len(result.children)):
-            report = Report(result=loops.refusal())
-        return self.finish(work, report, start=now)
-
-    def _wait(
-        self, work: RunAction, apply: Callable[[DeltaFileFlow], None]
-    ) -> list[Dispatch[Work]]:
-        """Let a sink's attempt wait for its breaker, or for the time at which it is queued."""
-        now = self._services.clock.now()
-
-        def wait(file: DeltaFile, flow: DeltaFileFlow) -> None:
-            # Of several copies of this message, only the first to get here sends the next.
-            if _due_in(file, work):
-                apply(flow)
-                flow.modified = file.modified = now
-
-        following = self.change(work, wait).work
-        early = breaker.seconds_early(self._file.flows[work.flow].actions[-1], now)
-        return [
-            Dispatch(each.work, each.group, min(max(1, early), _SQS_LONGEST_DELAY))
-            for each in following
-        ]
-
-    def _may_make(self, flow: DeltaFileFlow, files: int) -> bool:
-        claim = loops.claim_for(self._file, flow, files)
-        return claim is None or self._services.deltafiles.grant(claim)
-
-    def _put_off(self, work: RunAction) -> list[Dispatch[Work]]:
-        def count(file: DeltaFile, flow: DeltaFileFlow) -> None:
-            # Of several copies of this message, only the one that counts sends the next.
-            if _due_in(file, work):
-                flow.actions[-1].put_off = work.put_off + 1
-
-        delay = min(2**work.put_off, _LONGEST_DELAY_SECONDS)
-        return [Dispatch(each.work, each.group, delay) for each in self.change(work, count).work]

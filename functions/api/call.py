@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 
 from starlette.requests import Request
 
+from domain.configuration.changes import describe
 from domain.configuration.configuration import Configuration
 from domain.errors import DeltaFilesError
 from domain.permissions import Caller, granted_by
@@ -47,12 +48,18 @@ class Call:
     def audit(self, operation: str, **subject: Any) -> None:
         logger.info("audit", user=self.caller.name, operation=operation, subject=subject)
 
-    def note_change(self, before: Configuration, after: Configuration) -> None:
-        from domain.services.events import log, troubles  # an ingress should not pay for these
+    def note(self, *changes: str) -> None:
+        """Raise an event for what the caller did."""
+        from domain.services.events import log  # an ingress should not pay for events
 
         # The change holds even if its event cannot be kept, and the audit line has it.
         with suppress(DeltaFilesError):
-            log.note_change(self.wiring, self.caller.name, before, after)
+            log.note_changes(self.wiring, self.caller.name, changes)
+
+    def note_change(self, before: Configuration, after: Configuration) -> None:
+        from domain.services.events import troubles
+
+        self.note(*describe(before, after))
         if troubles.may_have_changed(before, after):
             self.wiring.look_for_trouble()
 

@@ -1,10 +1,9 @@
 """Keeps events, and finds them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
+from uuid import uuid4
 
-from domain.configuration.changes import describe
-from domain.configuration.configuration import Configuration
 from domain.engine.ports import Services
 from domain.errors import NotFound, TooLarge
 from domain.model.events import SUMMARY_CHARACTERS, Event, Severity, event_id, ids_between
@@ -65,13 +64,14 @@ def newest(
             yield event
 
 
-def note_change(services: Services, user: str, before: Configuration, after: Configuration) -> None:
-    if changes := list(describe(before, after)):
+def note_changes(services: Services, user: str, changes: Sequence[str]) -> None:
+    """Each completes a sentence that begins with the user."""
+    if changes:
         more = f", and {len(changes) - 1:,} more" * (len(changes) > 1)
         lines = [f"{user} {change}"[:SUMMARY_CHARACTERS] for change in changes[:_CHANGES_LISTED]]
         now = services.clock.now()
         event = Event(
-            id=event_id(now, f"revision {after.revision}"),
+            id=event_id(now, uuid4().hex),
             severity=Severity.INFO,
             summary=lines[0] + more,
             content="\n".join(lines) if more else None,

@@ -123,7 +123,7 @@ def errors_near_age_off(bulk: Bulk) -> Troubles:
         pinned=False,
         created_before=bulk.now() - timedelta(days=bulk.age_off_days - 1),
     )
-    dids = bulk.select.page(Wanted(doomed, _CANDIDATES, consistent=False), None).dids
+    dids = bulk.select.page(Wanted(doomed, _CANDIDATES), None).dids
     for file in filter(doomed.matches, bulk.engine.deltafiles.get_many(dids).values()):
         flows = _named(flow.name for flow in file.flows if flow.unacknowledged_error)
         warning = Trouble(

@@ -13,9 +13,12 @@ def secrets(call: Call) -> list[dict[str, object]]:
 @mutation("setSecret")
 def set_secret(call: Call, name: str, value: str) -> bool:
     call.wiring.tools.secrets.put(name, value)
+    call.note(f"set the secret {name}")
     return True
 
 
 @mutation("removeSecret")
 def remove_secret(call: Call, name: str) -> bool:
-    return call.wiring.tools.secrets.remove(name)
+    if removed := call.wiring.tools.secrets.remove(name):
+        call.note(f"removed the secret {name}")
+    return removed

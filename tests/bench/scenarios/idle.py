@@ -23,6 +23,11 @@ def run(report):
         plugins.FakePlugin(stack)
         assert plugins.install(stack)["success"]
         _line(report, stack, "and a plugin")
+        for number in range(20):
+            poll = flows.action("ingress.SmokeTestIngress")
+            flows.timed(stack, f"timed-{number}", "timed", poll, "0 0 0 29 2 *")
+        stack.tick()  # the first one stores when each is due
+        _line(report, stack, "and 20 timed sources that are not due")
         flows.set_state(stack, "TRANSFORM", "passthrough-transform", "PAUSED")
         for _ in range(held):
             passthrough.ingest(stack)
@@ -49,7 +54,7 @@ def _line(report, stack, work):
         most |= usage.by_function["tick"]
     report.line(
         work,
-        calls=(most["calls"], wiring().settings.shards + 3),
+        calls=(most["calls"], wiring().settings.shards + 4),
         round_trips=most["round trips"],
         read_units=most["read units"],
         others_calls_in_all=sum(usage.total("calls", without="tick") for usage in turns),

@@ -5,13 +5,14 @@ of every record that was ever stored.
 """
 
 from collections import Counter, defaultdict
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 from traceback import format_exception
 
 from domain.services.jobs.worker import LAST_TRY
 from infra.aws import client
 from infra.content import object_key
 from tests.integration.proof import topology
+from tests.integration.proof.on_error import check_on_error, is_on_error
 from tests.integration.proof.pollers import messages
 from tests.integration.proof.recovery import records, scan
 from tests.integration.search.naive import assert_index_equals_recount
@@ -38,6 +39,7 @@ def check(world, users):
     audit.accepted_means_kept()
     audit.each_file_follows_its_route()
     audit.each_child_is_made_once()
+    check_on_error(world)
     audit.sinks_have_the_right_bytes()
     audit.only_a_fault_repeats_a_delivery()
     audit.a_pause_holds()
@@ -109,7 +111,7 @@ class _Audit:
         assert all(len(dids) == 1 for dids in sent.values()), f"Taken in twice: {dict(sent)}"
 
     def each_file_follows_its_route(self):
-        for file in self.files.values():
+        for file in filterfalse(is_on_error, self.files.values()):
             joined = file.flows[0].join_action
             route = topology.JOINED_ROUTE if joined else self.users.samples[file.name].route
             passed, route = Counter(flow.name for flow in file.flows), Counter(route)
@@ -123,7 +125,7 @@ class _Audit:
 
     def each_child_is_made_once(self):
         made = defaultdict(list)
-        for child in self.files.values():
+        for child in filterfalse(is_on_error, self.files.values()):
             if child.did in self.replay_dids:
                 original = self.files[child.parent_dids[0]]
                 assert original.replay_did == child.did, f"{original.did} was replayed twice"
@@ -140,7 +142,8 @@ class _Audit:
             wanted += self.users.samples[file.name].parts if "SPLIT" in ends else []
             names = sorted(child.name for child in made[did])
             assert names == sorted(wanted), f"{did} has the children {names}, not {wanted}"
-            assert sorted(file.child_dids) == sorted(child.did for child in made[did])
+            listed = (each for each in file.child_dids if not is_on_error(self.files[each]))
+            assert sorted(listed) == sorted(child.did for child in made[did])
 
     def sinks_have_the_right_bytes(self):
         for delivery in self.world.deliveries:

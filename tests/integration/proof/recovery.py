@@ -42,6 +42,8 @@ def _restless(world):
         unsettled = any(did in files and not files[did].terminal for did in file.child_dids)
         if file.child_watch and (file.child_watch.due or not unsettled):
             yield f"{file.did} waits for its children"
+        if file.owed_on_error():
+            yield f"{file.did} is owed an on-error file"
         for flow in file.flows:
             if not _rests(file, flow, configuration.find(flow.type, flow.name)):
                 action = flow.last_action

@@ -12,6 +12,7 @@ from tests.integration.proof.faults import Fault
 from tests.integration.proof.growth import check_growth
 from tests.integration.proof.recovery import records, recover
 from tests.integration.proof.users import Users
+from tests.support.flows import set_breaker
 from tests.support.policies import load_delete_policies, load_resume_policies
 
 _BURSTS = 6
@@ -71,6 +72,8 @@ def put_right(world, users):
         topology.save_tidy(world)
     if flows["glue"].build.actions[0].join.min_num:
         topology.save_glue(world)
+    if flows["alarm"].state == "STOPPED":
+        del flows["alarm"]
     for name in (name for name, flow in flows.items() if flow.state != "RUNNING"):
         users.set_state(name, "RUNNING")
     if flows["copy"].expected_annotations:
@@ -107,6 +110,10 @@ class _Story:
         if self.deleting:
             policy = {"afterComplete": "PT1S", "deleteMetadata": random.random() < 0.5}
             assert load_delete_policies(world, policy)["success"]
+        if random.random() < 0.4:
+            self.users.set_state("alarm", random.choice(["RUNNING", "RUNNING", "PAUSED"]))
+        if random.random() < 0.4:
+            set_breaker(world, "out", random.choice([1, 3]), probe_seconds=random.choice([1, 20]))
         world.choose_fault = self._fault
         world.pollers.disorder = random.choice([0, 0.1, 0.3])
         world.pollers.index_window = random.choice([0.5, 5, 15])

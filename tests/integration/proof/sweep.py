@@ -10,12 +10,14 @@ from itertools import count
 from unittest.mock import patch
 
 from domain.engine import worker
+from infra.aws import client
 from tests.integration.proof import topology
 from tests.integration.proof.checks import check, stored_keys
 from tests.integration.proof.faults import Fault
 from tests.integration.proof.growth import check_growth
 from tests.integration.proof.recovery import records, recover, scan
 from tests.integration.proof.simulation import opened
+from tests.support import flows
 from tests.support.policies import load_delete_policies
 
 DEATHS = (Fault.DIES_BEFORE, Fault.DIES_AFTER)
@@ -141,6 +143,74 @@ def deletion(world, users):
     assert sum(item["pk"]["S"].startswith("loans#") for item in scan(world, "StateTable")) == 1
 
 
+def timed(world, users):
+    """Each remote file becomes one DeltaFile, and none is deleted before it is stored."""
+
+    def remote():
+        return client("s3").list_objects_v2(Bucket="partner")["KeyCount"]
+
+    def only_what_is_stored(call, proceed):
+        if call.operation == "DeleteObject" and call.params["Bucket"] == "partner":
+            stored = {versions[0][1].name for versions in world.history.values()}
+            deleted_early.extend({call.params["Key"]} - stored)
+        return proceed()
+
+    client("s3").create_bucket(Bucket="partner")
+    for _ in range(2):
+        users.leave("partner")
+    users.set_state("tidy", "PAUSED")
+    collect = flows.action(
+        "deltafiles.action.ingress.S3Ingress", bucket="partner", afterwards="DELETE"
+    )
+    flows.timed(world, "in", "raw", collect, "* * * * * *", metadata={"route": "plain"})
+    deleted_early = []
+    world.interceptors.append(only_what_is_stored)
+    yield
+    world.tick_at(0, of=4)
+    world.run_until_idle()
+    yield
+    users.set_state("tidy", "RUNNING")
+    for _ in range(2):  # a lease that a killed run held is over by the second
+        world.tick_at(0, of=4)
+        recover(world)
+        world.run(700)
+    assert (remote(), deleted_early, _arrived(world)) == (0, [], {"out": 2})
+
+
+def on_error(world, users):
+    users.set_state("alarm", "RUNNING")
+    world.sink_status = 500
+    users.send("plain")
+    yield
+    world.run_until_idle()
+    yield
+    world.sink_status = 200
+    assert len(records(world)) == 2
+    users.resume(*users.accepted.values())
+    recover(world)
+
+
+def breaker(world, users):
+    """It opens, a probe closes it, and both are told."""
+    flows.set_breaker(world, "out", 1, probe_seconds=1)
+    world.sink_status = 500
+    users.send("plain")
+    yield
+    world.run_until_idle()
+    world.sink_status = 200
+    recover(world)
+    yield
+    world.run(700)
+    world.tick_at(6, of=12)  # the turn that looks for trouble
+    recover(world)
+    told = world.request("GET", "/api/v2/events?source=circuit%20breakers").json()
+    # An outage that was over before any look found it is not told of.
+    assert [event["severity"] for event in told] in (["success", "error"], [])
+    published = [call for call in world.calls if call.operation == "Publish" and call.reply]
+    assert all(any(each["summary"] in c.params["Message"] for c in published) for each in told)
+    assert (_arrived(world), bool(told) or bool(world.injected)) == ({"out": 1}, True)
+
+
 SCENARIOS = {
     scenario.__name__.replace("_", "-"): scenario
     for scenario in (
@@ -154,6 +224,9 @@ SCENARIOS = {
         unpause,
         bulk_job,
         deletion,
+        timed,
+        on_error,
+        breaker,
     )
 }
 

@@ -83,6 +83,8 @@ def _configuration():
         wide = {"topic": "done", "condition": _is("wide")}
         for name in WIDE:
             flows.sink(api, name, wide, f"http://127.0.0.1/{name}")
+        flows.on_error(api, "alarm", "alarms", state=None)
+        flows.sink(api, "drop", "alarms", action("egress.FilterEgress"))
         return api.services.configuration.current()
 
 

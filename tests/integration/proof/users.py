@@ -11,7 +11,12 @@ from infra.aws import client
 from tests.integration.proof import topology
 from tests.support import flows
 
-_TYPES = {"in": "REST_DATA_SOURCE", "out": "DATA_SINK", "copy": "DATA_SINK"}
+_TYPES = {
+    "in": "REST_DATA_SOURCE",
+    "out": "DATA_SINK",
+    "copy": "DATA_SINK",
+    "alarm": "ON_ERROR_DATA_SOURCE",
+}
 _TRIES = 3
 
 
@@ -74,6 +79,12 @@ class Users:
             Body=self.samples[name].body,
             Metadata={"route": route},
         )
+        self.accepted[name] = None
+
+    def leave(self, bucket):
+        """A plain file, in a partner's bucket."""
+        name = self._sample("plain")
+        client("s3").put_object(Bucket=bucket, Key=name, Body=self.samples[name].body)
         self.accepted[name] = None
 
     def _sample(self, route):

@@ -16,8 +16,8 @@ from unittest.mock import patch
 from botocore.client import BaseClient
 from botocore.exceptions import BotoCoreError, ClientError
 
-from domain.actions.ports import HttpReply
-from domain.errors import DeltaFilesError, Refused
+from domain.actions.ports import HttpReply, Unavailable
+from domain.errors import DeltaFilesError
 from functions.observability import logger
 from functions.wiring.core import Wiring, rewire
 from infra.egress_http import HttpSender
@@ -283,4 +283,4 @@ class World(Stack):
                 Call(invocation.function, "sink", "Post", {"body": body}), receive
             )
         except BotoCoreError as error:
-            raise Refused("The sink did not reply") from error
+            raise Unavailable("The sink did not reply") from error
