@@ -74,7 +74,7 @@ def test_events_are_listed_and_followed(cli, stack):
 
     cli.sleep = meanwhile
     lines = cli(
-        "events", "--since", "2000-01-01T00:00Z", "-f", "--json", status=1
+        "events", "--since", "2000-01-01T00:00Z", "-f", "--json", status=130
     ).stdout.splitlines()
     names = [json.loads(line)["summary"].split()[-1] for line in lines]
     assert names[-2:] == ["first", "later"]
