@@ -88,6 +88,7 @@ def test_a_denied_send_is_logged_though_the_file_is_accepted(stack, log):
 def test_an_action_that_is_denied_becomes_an_error_after_a_minute(stack):
     transform(stack, "describe", "raw", "described", action("metadata.MetadataToContent"))
     did = stack.ingest("in")
+    stack.index()
     refuse(stack, "PutObject", "AccessDenied")
 
     stack.settle()
