@@ -17,6 +17,7 @@ PERMISSIONS: dict[str, dict[str, str]] = {
         "EventCreate": "Add events",
         "EventUpdate": "Acknowledge events",
         "EventDelete": "Delete events",
+        "DeltaFileImport": "Import DeltaFiles, which no data source has admitted",
     },
     "DeltaFiles": {
         "DeltaFileIngress": "Send files in",
@@ -29,6 +30,7 @@ PERMISSIONS: dict[str, dict[str, str]] = {
         "DeltaFileCancel": "Cancel or terminate DeltaFiles",
         "DeltaFilePinning": "Pin and unpin DeltaFiles",
         "DeltaFileUserNote": "Add notes to DeltaFiles",
+        "DeltaFileExport": "Export DeltaFiles with their content",
     },
     "Flows": {
         "FlowView": "Read flows, plans and topics",
