@@ -39,6 +39,11 @@ PERMISSIONS: dict[str, dict[str, str]] = {
         "FlowPlanCreate": "Save flow plans",
         "FlowPlanDelete": "Remove flow plans",
     },
+    "Flow tests": {
+        "IntegrationTestView": "Read flow tests and their results",
+        "IntegrationTestUpdate": "Save and run flow tests",
+        "IntegrationTestDelete": "Remove flow tests and their results",
+    },
     "Plugins": {
         "PluginsView": "List plugins and their actions",
         "PluginInstall": "Install, retry, enable and disable plugins",
@@ -68,6 +73,7 @@ _READ_ONLY = frozenset(
         "DeltaFileMetadataView",
         "DeltaFileContentView",
         "FlowView",
+        "IntegrationTestView",
         "PluginsView",
         "ResumePolicyRead",
         "DeletePolicyRead",

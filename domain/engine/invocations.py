@@ -11,6 +11,7 @@ from domain.model.deltafile import DeltaFile
 from domain.model.flow import DeltaFileFlow
 from domain.model.results import (
     ActionInput,
+    Egressed,
     Errored,
     Filtered,
     Invocation,
@@ -18,6 +19,7 @@ from domain.model.results import (
     Report,
     Split,
 )
+from domain.rules.flow_tests import withheld
 
 
 def invoke(services: Services, file: DeltaFile, flow: DeltaFileFlow, action: BuiltAction) -> Report:
@@ -48,6 +50,8 @@ def invoke(services: Services, file: DeltaFile, flow: DeltaFileFlow, action: Bui
         cause = "Unable to resolve templated action parameter"
         report = Report(result=Errored(cause=cause, context=str(fault)))
     else:
+        if withheld(file, flow, action):
+            return Report(result=Egressed())
         report = services.run_action(action, invocation)
     return _masked(report, action.secrets) if action.secrets else report
 

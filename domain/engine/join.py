@@ -25,6 +25,7 @@ from domain.model.flow import DeltaFileFlow, JoinTicket
 from domain.ports import Dispatch
 from domain.retry import until_won
 from domain.rules.admission import Verdict, admit
+from domain.rules.flow_tests import seen_by
 from domain.rules.join import Parent, claim, fail_join, finish_join, joined_child, leave_group
 from domain.rules.waits import Hold, HoldKind
 
@@ -42,6 +43,7 @@ def enter(
         now, action = services.clock.now(), flow.actions[-1]
         value = parent.metadata(flow).get(join.metadata_key or "", "DEFAULT")
         testing = ["test"] if flow.test_mode else []
+        testing += [parent.test_run.id] if parent.test_run else []
         key = msgspec.json.encode([flow.name, action.name, value, *testing]).decode()
         weight = len(msgspec.json.encode(parent))
         seen = services.join_groups.open_group(key)
@@ -81,7 +83,7 @@ def settle(services: Services, ticket: JoinTicket, configuration: Configuration)
     mixed = len({flow.test_mode for _, flow in parents}) > 1
 
     if not begun and (too_few or mixed):
-        if mixed or (parents and _more_may_come(services, parents[0][1], configuration)):
+        if mixed or (parents and _more_may_come(services, *parents[0], configuration)):
             turn_away = partial(leave_group, configuration=configuration)
         else:
             turn_away = partial(fail_join, received=len(parents))
@@ -96,9 +98,11 @@ def settle(services: Services, ticket: JoinTicket, configuration: Configuration)
     services.join_groups.forget(ticket.group, members)
 
 
-def _more_may_come(services: Services, flow: DeltaFileFlow, configuration: Configuration) -> bool:
+def _more_may_come(
+    services: Services, file: DeltaFile, flow: DeltaFileFlow, configuration: Configuration
+) -> bool:
     """Whether the flow cannot run, or files that it held have not had a group's time to enter."""
-    definition = configuration.find(flow.type, flow.name)
+    definition = seen_by(file, configuration).find(flow.type, flow.name)
     if definition is None:
         return False
     if admit(definition).verdict is not Verdict.PROCESS:

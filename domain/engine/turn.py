@@ -19,6 +19,7 @@ from domain.model.results import Errored, Report, Split
 from domain.ports import Dispatch
 from domain.rules import breaker, loops
 from domain.rules.advance import advance, can_run
+from domain.rules.flow_tests import seen_by
 from domain.rules.record import record
 from domain.rules.waits import egress_bytes
 
@@ -125,7 +126,7 @@ class Turn:
             split.make_children(services, file, work, configuration)
             return []
         now = services.clock.now()
-        definition = configuration.find(flow.type, flow.name)
+        definition = seen_by(file, configuration).find(flow.type, flow.name)
         if definition is None or not can_run(flow, definition):
 
             def hold(file: DeltaFile, flow: DeltaFileFlow) -> None:

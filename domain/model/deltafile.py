@@ -41,6 +41,18 @@ class ChildWatch(Value, kw_only=True):
     """When to look. None while the first unsettled child is to report back."""
 
 
+class TestRun(FrozenValue, kw_only=True, frozen=True):
+    """One run of a flow test."""
+
+    id: str
+    flows: tuple[tuple[FlowType, str], ...]
+    """Those that the test lists. To its files they are RUNNING."""
+    deliver: bool = False
+
+    def delivers_to(self, sink: str) -> bool:
+        return self.deliver and (FlowType.DATA_SINK, sink) in self.flows
+
+
 class Lineage(FrozenValue, kw_only=True, frozen=True):
     """The splits and joins that led to a DeltaFile, by which a loop is known."""
 
@@ -50,6 +62,8 @@ class Lineage(FrozenValue, kw_only=True, frozen=True):
     """Each as `flow/action`, the earliest first."""
     on_error: bool = False
     """It descends from an on-error source's file, so its errors make no more of those."""
+    test_run: TestRun | None = None
+    """It descends from an input of this run, or is one."""
 
 
 class DeltaFile(Value, kw_only=True):
@@ -122,6 +136,10 @@ class DeltaFile(Value, kw_only=True):
     @property
     def test_mode(self) -> bool:
         return any(flow.test_mode for flow in self.flows)
+
+    @property
+    def test_run(self) -> TestRun | None:
+        return self.lineage.test_run if self.lineage else None
 
     @property
     def replayable(self) -> bool:

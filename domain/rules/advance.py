@@ -12,6 +12,7 @@ from domain.model.deltafile import DeltaFile
 from domain.model.flow import DeltaFileFlow, DeltaFileFlowState, FlowType
 from domain.rules.admission import Verdict, admit
 from domain.rules.fail import add_step, fail
+from domain.rules.flow_tests import seen_by
 from domain.rules.loops import CIRCULAR
 from domain.rules.route import route
 
@@ -29,6 +30,7 @@ def advance(
 ) -> None:
     """Advance the flow, and each flow that it publishes to."""
     file.modified = now
+    configuration = seen_by(file, configuration)
     entering = deque(_step(file, flow, configuration, now, running_inside))
     while entering:
         entering += _step(file, entering.popleft(), configuration, now, running_inside=False)

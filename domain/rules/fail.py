@@ -30,6 +30,8 @@ def fail(
     flow.join = None
     flow.move(DeltaFileFlowState.ERROR, now)
     file.modified = now
+    if file.test_run:  # its test reports it, so no error limit, policy or notification should
+        flow.error_acknowledged, flow.error_acknowledged_reason = now, "Made by a flow test"
 
 
 def add_step(flow: DeltaFileFlow, name: str, now: datetime) -> None:

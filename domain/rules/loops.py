@@ -8,6 +8,8 @@ first few laps and small after them.
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from domain import limits
 from domain.model.deltafile import DeltaFile, Lineage
 from domain.model.flow import DeltaFileFlow
@@ -51,7 +53,7 @@ def lineage_after(parents: Iterable[tuple[DeltaFile, DeltaFileFlow]]) -> Lineage
     )
     before = file.lineage or Lineage(family=file.derive_id("family"))
     maker = f"{flow.name}/{flow.actions[-1].name}"
-    return Lineage(family=before.family, makers=(*before.makers, maker), on_error=on_error)
+    return replace(before, makers=(*before.makers, maker), on_error=on_error)
 
 
 def refusal() -> Errored:

@@ -76,7 +76,7 @@ def error_file(file: DeltaFile, did: str, source: Flow, now: datetime) -> DeltaF
     content = [replace(each, tags=[*each.tags, tag]) for listed, tag in tagged for each in listed]
     child.flows[0].actions[0].content, child.flows[0].depth = content, flow.depth + 1
     child.ingress_bytes, child.parent_dids = sum(each.size for each in content), [file.did]
-    child.lineage = Lineage(family=child.derive_id("family"), on_error=True)
+    child.lineage = Lineage(family=child.derive_id("family"), on_error=True, test_run=file.test_run)
     return child
 
 

@@ -25,6 +25,7 @@ from domain.model.results import (
 from domain.rules.advance import advance
 from domain.rules.auto_resume import asked_wait, schedule
 from domain.rules.fail import fail
+from domain.rules.flow_tests import seen_by
 from domain.rules.on_error import note_error
 
 INVALID_RESULT = "Invalid action event received"
@@ -38,6 +39,7 @@ def record(
     start: datetime,
     now: datetime,
 ) -> None:
+    configuration = seen_by(file, configuration)
     action = flow.actions[-1]
     action.start, action.stop, file.modified = start, now, now
     result = report.result
