@@ -45,7 +45,8 @@ $(CURDIR)/.tools/uv/bin/uv:
 	$(PYTHON) -m venv .tools/uv
 	.tools/uv/bin/pip install --quiet uv
 
-# ---- What `sam build` calls. The code is built once, and every function gets a copy.
+# ---- What `sam build` calls. The code is built twice: with the table's libraries for the history
+# function, and without them for the rest.
 
 PLATFORM ?= aarch64-manylinux_2_28
 ARTIFACT := .tools/artifact/$(PLATFORM)
@@ -54,26 +55,34 @@ PYTHON313 = $(or $(DELTAFILES_PYTHON313),$(lastword $(wildcard ~/.pyenv/versions
 PACKAGES := domain infra functions
 LEFT_OUT := __pycache__ infra/local functions/cli functions/plugin_host
 COMMAND_LINE_ONLY := click httpx moto rich werkzeug
+$(ARTIFACT)/.built: LEFT_OUT += infra/history functions/history
+$(ARTIFACT)/.built: PRUNED := arro3-io deltalake
+$(ARTIFACT)-history/.built: PRUNED := ariadne lxml mangum paramiko pydantic
+
+build-HistoryFunction: $(ARTIFACT)-history/.built
+	cp -R $(ARTIFACT)-history/. "$(ARTIFACTS_DIR)"
+	chmod -R a+rX "$(ARTIFACTS_DIR)"
 
 build-%Function: $(ARTIFACT)/.built
 	cp -R $(ARTIFACT)/. "$(ARTIFACTS_DIR)"
 	chmod -R a+rX "$(ARTIFACTS_DIR)" # whatever the umask: Lambda runs as another user
 
-artifact: $(ARTIFACT)/.built
+artifact: $(ARTIFACT)/.built $(ARTIFACT)-history/.built
 
 runnable-artifact: | $(UV) # for this machine's processor, with AWS's runtime client beside it
 	$(MAKE) artifact PLATFORM=$(shell uname -m)-manylinux_2_28
 	$(UV) pip install --quiet --python $(PYTHON313) --target .tools/runtime-client awslambdaric==4.2.3
 
-$(ARTIFACT)/.built: Makefile uv.lock $(shell find $(PACKAGES) -name __pycache__ -prune -o -print) | $(UV)
-	rm -rf $(ARTIFACT) && mkdir -p $(ARTIFACT)
+$(ARTIFACT)/.built $(ARTIFACT)-history/.built: \
+		Makefile uv.lock $(shell find $(PACKAGES) -name __pycache__ -prune -o -print) | $(UV)
+	rm -rf $(@D) && mkdir -p $(@D)
 	$(UV) python find --no-project $(PYTHON313) > /dev/null || $(UV) python install 3.13
-	$(UV) export --quiet --frozen --no-dev --no-emit-project --no-hashes -o $(ARTIFACT).locked \
-		$(addprefix --prune ,$(COMMAND_LINE_ONLY))
-	$(UV) pip install --quiet --python $(PYTHON313) --python-platform $(PLATFORM) --target $(ARTIFACT) \
-		--only-binary :all: --link-mode copy --no-deps -r $(ARTIFACT).locked
-	tar -cf - $(addprefix --exclude ,$(LEFT_OUT)) $(PACKAGES) | tar -xf - -C $(ARTIFACT)
-	rm -rf $(ARTIFACT)/bin $(ARTIFACT)/.lock
+	$(UV) export --quiet --frozen --no-dev --no-emit-project --no-hashes -o $(@D).locked \
+		$(addprefix --prune ,$(COMMAND_LINE_ONLY) $(PRUNED))
+	$(UV) pip install --quiet --python $(PYTHON313) --python-platform $(PLATFORM) --target $(@D) \
+		--only-binary :all: --link-mode copy --no-deps -r $(@D).locked
+	tar -cf - $(addprefix --exclude ,$(LEFT_OUT)) $(PACKAGES) | tar -xf - -C $(@D)
+	rm -rf $(@D)/bin $(@D)/.lock
 	$(UV) run --no-project --python $(PYTHON313) python -m compileall -q -j 0 \
-		--invalidation-mode unchecked-hash -s $(ARTIFACT) -p /var/task $(ARTIFACT)
+		--invalidation-mode unchecked-hash -s $(@D) -p /var/task $(@D)
 	touch $@

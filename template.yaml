@@ -135,9 +135,11 @@ Globals:
         INDEX_TABLE: !Ref IndexTable
         CONTENT_BUCKET: !Ref ContentBucket
         SPILL_BUCKET: !Ref SpillBucket
+        HISTORY_BUCKET: !Ref HistoryBucket
         ACTIONS_QUEUE_URL: !Ref ActionsQueue
         BULK_QUEUE_URL: !Ref BulkQueue
         INBOX_QUEUE_URL: !Ref InboxQueue
+        INDEX_FAILURES_QUEUE_URL: !Ref IndexFailuresQueue
         SYSTEM_NAME: !Ref AWS::StackName
         SHARDS: !Ref Shards
         AGE_OFF_DAYS: !Ref AgeOffDays
@@ -193,7 +195,7 @@ Resources:
       TimeToLiveSpecification: {AttributeName: expires, Enabled: true}
       PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
 
-  IndexTable: # search postings and counters, all derived from DeltaFilesTable
+  IndexTable: # the changes that history has yet to merge, all derived from DeltaFilesTable
     Type: AWS::DynamoDB::Table
     DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
@@ -291,6 +293,64 @@ Resources:
             Action: s3:*
             Resource: [!GetAtt SpillBucket.Arn, !Sub "${SpillBucket.Arn}/*"]
             Condition: {Bool: {aws:SecureTransport: "false"}}
+
+  HistoryBucket: # a row for each DeltaFile, deleted ones too, as a Delta table of Parquet files
+    Type: AWS::S3::Bucket
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      BucketEncryption:
+        ServerSideEncryptionConfiguration:
+          - ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}
+      PublicAccessBlockConfiguration:
+        BlockPublicAcls: true
+        BlockPublicPolicy: true
+        IgnorePublicAcls: true
+        RestrictPublicBuckets: true
+      LifecycleConfiguration:
+        Rules: # a day after the items that point at them
+          - {Id: large-batches, Status: Enabled, Prefix: tail/, ExpirationInDays: 15}
+          - Id: abandoned-parts
+            Status: Enabled
+            AbortIncompleteMultipartUpload: {DaysAfterInitiation: 1}
+
+  HistoryBucketTlsOnly:
+    Type: AWS::S3::BucketPolicy
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      Bucket: !Ref HistoryBucket
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Deny
+            Principal: "*"
+            Action: s3:*
+            Resource: [!GetAtt HistoryBucket.Arn, !Sub "${HistoryBucket.Arn}/*"]
+            Condition: {Bool: {aws:SecureTransport: "false"}}
+
+  HistoryDatabase:
+    Type: AWS::Glue::Database
+    Properties:
+      CatalogId: !Ref AWS::AccountId
+      DatabaseInput: {Description: !Sub "The history of ${AWS::StackName}, for Athena"}
+
+  HistoryTable: # Athena takes the columns and the files from the table's own log
+    Type: AWS::Glue::Table
+    Properties:
+      CatalogId: !Ref AWS::AccountId
+      DatabaseName: !Ref HistoryDatabase
+      TableInput:
+        Name: files
+        TableType: EXTERNAL_TABLE
+        Parameters: {EXTERNAL: "TRUE", table_type: DELTA, spark.sql.sources.provider: delta}
+        StorageDescriptor:
+          Location: !Sub s3://${HistoryBucket}/files
+          InputFormat: org.apache.hadoop.mapred.SequenceFileInputFormat
+          OutputFormat: org.apache.hadoop.hive.ql.io.HiveSequenceFileOutputFormat
+          SerdeInfo:
+            SerializationLibrary: org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe
+            Parameters: {path: !Sub "s3://${HistoryBucket}/files"}
 
   # ---- Queues. Each hides a message for longer than its function can run.
 
@@ -426,6 +486,43 @@ Resources:
           - Effect: Allow
             Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query]
             Resource: !GetAtt IndexTable.Arn
+          - Effect: Allow
+            Action: s3:GetObject
+            Resource: [!Sub "${HistoryBucket.Arn}/head", !Sub "${HistoryBucket.Arn}/tail/*"]
+          - Effect: Allow # without it, a missing object is a 403 and not a 404
+            Action: s3:ListBucket
+            Resource: !GetAtt HistoryBucket.Arn
+
+  AskHistoryPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Ask the history function, and count the stream's shards to know when it is current
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: lambda:InvokeFunction
+            Resource: !GetAtt HistoryFunction.Arn
+          - Effect: Allow
+            Action: [dynamodb:DescribeTable, dynamodb:DescribeStream]
+            Resource: [!GetAtt DeltaFilesTable.Arn, !GetAtt DeltaFilesTable.StreamArn]
+
+  ReadRecordsPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Read DeltaFiles to make their rows, and report one that cannot be read
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [dynamodb:GetItem, dynamodb:BatchGetItem]
+            Resource: !GetAtt DeltaFilesTable.Arn
+          - Effect: Allow
+            Action: [s3:GetObject, s3:ListBucket]
+            Resource: [!GetAtt SpillBucket.Arn, !Sub "${SpillBucket.Arn}/*"]
+          - Effect: Allow
+            Action: sqs:SendMessage
+            Resource: !GetAtt IndexFailuresQueue.Arn
 
   CallPluginsPolicy:
     Type: AWS::IAM::ManagedPolicy
@@ -512,6 +609,7 @@ Resources:
         - !Ref LogsPolicy
         - !Ref EnginePolicy
         - !Ref SearchPolicy
+        - !Ref AskHistoryPolicy
         - !Ref CallPluginsPolicy
       Policies:
         - PolicyName: own
@@ -572,6 +670,7 @@ Resources:
         - !Ref LogsPolicy
         - !Ref EnginePolicy
         - !Ref SearchPolicy
+        - !Ref AskHistoryPolicy
       Policies:
         - PolicyName: own
           PolicyDocument:
@@ -597,7 +696,7 @@ Resources:
       ManagedPolicyArns:
         - !Ref LogsPolicy
         - !Ref EnginePolicy
-        - !Ref SearchPolicy # a source's maxErrors is checked against the counters
+        - !Ref SearchPolicy # a source's maxErrors is checked against history
       Policies:
         - PolicyName: own
           PolicyDocument:
@@ -626,34 +725,50 @@ Resources:
       ManagedPolicyArns:
         - !Ref LogsPolicy
         - !Ref SearchPolicy
+        - !Ref ReadRecordsPolicy
       Policies:
         - PolicyName: own
           PolicyDocument:
             Version: "2012-10-17"
             Statement:
               - Effect: Allow
-                Action:
-                  - dynamodb:PutItem
-                  - dynamodb:UpdateItem
-                  - dynamodb:DeleteItem
-                  - dynamodb:BatchWriteItem
-                  - dynamodb:ConditionCheckItem
+                Action: [dynamodb:PutItem, dynamodb:UpdateItem]
                 Resource: !GetAtt IndexTable.Arn
               - Effect: Allow
-                Action: [dynamodb:GetItem, dynamodb:BatchGetItem]
-                Resource: [!GetAtt DeltaFilesTable.Arn, !GetAtt StateTable.Arn]
-              - Effect: Allow
-                Action: [s3:GetObject, s3:ListBucket]
-                Resource: [!GetAtt SpillBucket.Arn, !Sub "${SpillBucket.Arn}/*"]
+                Action: s3:PutObject
+                Resource: [!Sub "${HistoryBucket.Arn}/head", !Sub "${HistoryBucket.Arn}/tail/*"]
               - Effect: Allow
                 Action: [dynamodb:DescribeStream, dynamodb:GetRecords, dynamodb:GetShardIterator]
                 Resource: !GetAtt DeltaFilesTable.StreamArn
               - Effect: Allow # IAM has no resource to name for this one
                 Action: dynamodb:ListStreams
                 Resource: "*"
+
+  HistoryRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}
+      ManagedPolicyArns:
+        - !Ref LogsPolicy
+        - !Ref SearchPolicy
+        - !Ref ReadRecordsPolicy
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
               - Effect: Allow
-                Action: sqs:SendMessage
-                Resource: !GetAtt IndexFailuresQueue.Arn
+                Action: [s3:GetObject, s3:PutObject, s3:DeleteObject, s3:AbortMultipartUpload]
+                Resource: !Sub ${HistoryBucket.Arn}/*
+              - Effect: Allow # this and the next, only to rebuild the index
+                Action: dynamodb:Scan
+                Resource: [!GetAtt DeltaFilesTable.Arn, !GetAtt IndexTable.Arn]
+              - Effect: Allow
+                Action: dynamodb:BatchWriteItem
+                Resource: !GetAtt IndexTable.Arn
 
   TickRole:
     Type: AWS::IAM::Role
@@ -666,18 +781,8 @@ Resources:
         - !Ref LogsPolicy
         - !Ref EnginePolicy
         - !Ref SearchPolicy
+        - !Ref AskHistoryPolicy
         - !Ref CallPluginsPolicy
-      Policies:
-        - PolicyName: own
-          PolicyDocument:
-            Version: "2012-10-17"
-            Statement: # only to rebuild the index
-              - Effect: Allow
-                Action: dynamodb:Scan
-                Resource: [!GetAtt DeltaFilesTable.Arn, !GetAtt IndexTable.Arn]
-              - Effect: Allow
-                Action: [dynamodb:PutItem, dynamodb:BatchWriteItem]
-                Resource: !GetAtt IndexTable.Arn
 
   # ---- Functions
 
@@ -697,6 +802,8 @@ Resources:
       Handler: functions.api.handler.handler
       Timeout: 29
       MemorySize: 1024
+      Environment:
+        Variables: {HISTORY_FUNCTION: !Ref HistoryFunction}
       Role: !GetAtt ApiRole.Arn
 
   ActionFunction:
@@ -757,6 +864,8 @@ Resources:
       Timeout: 300
       MemorySize: 1024
       RecursiveLoop: Allow
+      Environment:
+        Variables: {HISTORY_FUNCTION: !Ref HistoryFunction}
       Role: !GetAtt BulkRole.Arn
       Events:
         Queue:
@@ -792,7 +901,7 @@ Resources:
     Metadata:
       BuildMethod: makefile
     Properties:
-      Description: Keeps the search index and counters
+      Description: Appends each change to the tail of history
       Handler: functions.index.handler.handler
       Timeout: 120
       MemorySize: 1024
@@ -805,11 +914,24 @@ Resources:
             StartingPosition: TRIM_HORIZON
             BatchSize: 200
             MaximumBatchingWindowInSeconds: 1 # a file's changes that share a batch are indexed once
-            BisectBatchOnFunctionError: true
-            MaximumRetryAttempts: 20
-            FunctionResponseTypes: [ReportBatchItemFailures]
+            MaximumRetryAttempts: -1 # the function itself sets aside a record that is at fault
             DestinationConfig:
               OnFailure: {Destination: !GetAtt IndexFailuresQueue.Arn}
+
+  HistoryFunction:
+    Type: AWS::Serverless::Function
+    DependsOn: IndexFunction # in an upgrade, new changes must reach the tail before it reads records
+    Metadata:
+      BuildMethod: makefile
+    Properties:
+      Description: Merges changes into the Parquet table, and runs searches over it
+      Handler: functions.history.handler.handler
+      Timeout: 300
+      MemorySize: 2048
+      EventInvokeConfig: # the next minute's does its work
+        MaximumRetryAttempts: 0
+        MaximumEventAgeInSeconds: 60
+      Role: !GetAtt HistoryRole.Arn
 
   TickFunction:
     Type: AWS::Serverless::Function
@@ -823,6 +945,8 @@ Resources:
       EventInvokeConfig: # a late or failed tick is dropped, since the next does its work
         MaximumRetryAttempts: 0
         MaximumEventAgeInSeconds: 60
+      Environment:
+        Variables: {HISTORY_FUNCTION: !Ref HistoryFunction}
       Role: !GetAtt TickRole.Arn
 
   TickLoop:
@@ -1208,6 +1332,22 @@ Resources:
       AlarmActions: [!Ref AlarmTopic]
       OKActions: [!Ref AlarmTopic]
 
+  HistoryErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The history function failed three times in a quarter of an hour.
+      Namespace: AWS/Lambda
+      MetricName: Errors
+      Dimensions: [{Name: FunctionName, Value: !Ref HistoryFunction}]
+      Statistic: Sum
+      Period: 900
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 2
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+      OKActions: [!Ref AlarmTopic]
+
   MissedTicksAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
@@ -1306,6 +1446,7 @@ Resources:
               ["AWS/Lambda", "Errors", "FunctionName", "${BulkFunction}"],
               ["AWS/Lambda", "Errors", "FunctionName", "${InboxFunction}"],
               ["AWS/Lambda", "Errors", "FunctionName", "${IndexFunction}"],
+              ["AWS/Lambda", "Errors", "FunctionName", "${HistoryFunction}"],
               ["AWS/Lambda", "Errors", "FunctionName", "${TickFunction}"],
               ["AWS/Lambda", "Throttles", "FunctionName", "${ApiFunction}"],
               ["AWS/Lambda", "Throttles", "FunctionName", "${ActionFunction}"]]}}
@@ -1319,6 +1460,9 @@ Outputs:
     Description: Put an object under inbox/<source>/ here to send it in
     Value: !Ref ContentBucket
     Export: {Name: !Sub "${AWS::StackName}-ContentBucket"}
+  HistoryDatabase:
+    Description: The Glue database whose table `files` Athena can query
+    Value: !Ref HistoryDatabase
   PluginPolicyArn:
     Description: Attach this to a plugin's function
     Value: !Ref PluginPolicy

@@ -13,6 +13,7 @@ PERMISSIONS: dict[str, dict[str, str]] = {
         ADMIN: "Pass every check, and rebuild the search index",
         "UIAccess": "List flow names, as every page of a console does",
         "StatusView": "See the system's status",
+        "MetricsView": "See throughput and metrics",
         "EventRead": "List events",
         "EventCreate": "Add events",
         "EventUpdate": "Acknowledge events",
@@ -69,6 +70,7 @@ _READ_ONLY = frozenset(
     {
         "UIAccess",
         "StatusView",
+        "MetricsView",
         "EventRead",
         "DeltaFileMetadataView",
         "DeltaFileContentView",

@@ -11,9 +11,11 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, rename="upper"):
     index_table: str
     content_bucket: str
     spill_bucket: str
+    history_bucket: str
     actions_queue_url: str
     bulk_queue_url: str
     inbox_queue_url: str
+    index_failures_queue_url: str
     system_name: str
     shards: int
     age_off_days: int
@@ -21,6 +23,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, rename="upper"):
     secrets_prefix: str
     """Egress may read the SSM parameters under this path, and no others."""
     plugin_function_prefix: str
+    history_function: str = ""
+    """Given only to the functions that may call it."""
     ingress_buckets: str = ""
     """The buckets that S3 ingress may collect from, separated by commas."""
     alarm_topic_arn: str = ""

@@ -14,6 +14,7 @@ jobs:
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v4
+        with: {fetch-depth: 0} # the upgrade test runs the last release
       - uses: actions/setup-python@v5
         with:
           python-version: | # the last is the default; 3.13 is Lambda's

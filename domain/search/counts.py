@@ -1,78 +1,76 @@
-"""What one DeltaFile adds to the counters."""
+"""What one row adds to the totals."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
 
-from domain.model.action import ActionState
-from domain.model.deltafile import DeltaFile, DeltaFileStage
+import msgspec
+
+from domain.model.deltafile import DeltaFileStage
 from domain.model.flow import DeltaFileFlowState
-from domain.search.facts import digest
+from domain.search.rows import Row
 
-TOTALS = "totals"
-FLOW = "flow"
-SOURCE = "source"
+Label = tuple[str, ...]
+"""Its first part is its kind."""
+Counts = Counter[Label]
+Change = tuple[Row | None, Row]
+"""The row that was merged, if any, and the one that takes its place."""
+
+FILES = "files"
 ANNOTATION_KEY = "key"
+FILTERED = "filtered"
+TROUBLE = "trouble"
+"""The kind to which only files with an error or a paused flow add."""
 
-Counts = dict[str, dict[str, int]]
-"""Amounts by counter, then by measure."""
-
-
-@dataclass
-class Tally:
-    counts: Counts = field(default_factory=dict)
-    labels: dict[str, list[str]] = field(default_factory=dict)
-    """What each counter counts. Its key holds only a digest of that."""
-
-    def add(self, kind: str, label: list[str], **amounts: int) -> None:
-        if amounts := {measure: int(amount) for measure, amount in amounts.items() if amount}:
-            key = counter_key(kind, *label)
-            self.counts[key] = amounts
-            self.labels[key] = label
+UNACKNOWLEDGED = (TROUBLE, "unacknowledged")
+TROUBLED_BYTES = (TROUBLE, "bytes")
 
 
-def counter_key(kind: str, *label: str) -> str:
-    return f"{kind}#{digest(*label)}"
+def of_source(name: str) -> Label:
+    """Its unacknowledged errors, each flow counted."""
+    return TROUBLE, "source", name
 
 
-def tally_of(file: DeltaFile) -> Tally:
-    tally = Tally()
-    waiting = Counter(flow.actions[-1].state for flow in file.flows if flow.actions)
-    unacknowledged = sum(flow.unacknowledged_error for flow in file.flows)
-    in_flight = file.stage is DeltaFileStage.IN_FLIGHT
-    tally.add(
-        TOTALS,
-        [],
-        **{file.stage.value: 1},
-        in_flight_bytes=file.referenced_bytes if in_flight else 0,
-        paused=file.paused,
-        warm=waiting[ActionState.QUEUED],
-        cold=waiting[ActionState.COLD_QUEUED],
-        unacknowledged=bool(unacknowledged),
-    )
-    tally.add(SOURCE, [file.data_source], unacknowledged=unacknowledged)
-    for key in file.annotations:
-        tally.add(ANNOTATION_KEY, [key], files=1)
+def of_flows(state: DeltaFileFlowState, acknowledged: bool | None) -> Label:
+    """The start of a label that goes on with a flow's name and type."""
+    kind = FILTERED if state is DeltaFileFlowState.FILTERED else TROUBLE
+    return kind, state.value, {None: "all", True: "acknowledged", False: "open"}[acknowledged]
+
+
+def tally(row: Row) -> Counts:
+    if row.deleted:
+        return Counter()
     # A file may pass through one flow twice, and still counts once.
-    measures: dict[tuple[str, str], dict[str, int]] = {}
-    for flow in file.flows:
-        of_flow = measures.setdefault((flow.type.value, flow.name), {})
-        if flow.state is DeltaFileFlowState.ERROR:
-            of_flow["acknowledged" if flow.error_acknowledged else "unacknowledged"] = 1
-        if flow.state in _COUNTED_STATES:
-            of_flow[flow.state.value] = 1
-    for label, amounts in measures.items():
-        tally.add(FLOW, list(label), **amounts)
-    return tally
+    counts: Counts = Counter(
+        {
+            (*of_flows(stop.state, acknowledged), stop.flow, stop.type.value)
+            for stop in row.stops
+            for acknowledged in (None, stop.acknowledged)
+        }
+    )
+    counts.update((ANNOTATION_KEY, each.key) for each in row.annotations)
+    errors = sum(s.state is DeltaFileFlowState.ERROR and not s.acknowledged for s in row.stops)
+    in_flight = row.stage is DeltaFileStage.IN_FLIGHT
+    amounts: dict[Label, int] = {
+        (FILES, "all"): 1,
+        (FILES, "in flight"): in_flight,
+        (FILES, "bytes in flight"): in_flight * row.referenced_bytes,
+        (FILES, "paused"): row.paused,
+        (FILES, "warm"): row.warm,
+        (FILES, "cold"): row.cold,
+        UNACKNOWLEDGED: bool(errors),
+        of_source(row.data_source): errors,
+        TROUBLED_BYTES: len(msgspec.json.encode(row)) if row.troubled else 0,
+    }
+    counts.update({label: int(amount) for label, amount in amounts.items() if amount})
+    return counts
 
 
-def difference(old: Counts, new: Counts) -> Counts:
-    changes: Counts = {}
-    for key in sorted(old.keys() | new.keys()):
-        amounts = Counter(new.get(key, {}))
-        amounts.subtract(old.get(key, {}))
-        if changed := {measure: amount for measure, amount in amounts.items() if amount}:
-            changes[key] = changed
-    return changes
-
-
-_COUNTED_STATES = (DeltaFileFlowState.ERROR, DeltaFileFlowState.FILTERED, DeltaFileFlowState.PAUSED)
+def after(
+    counts: Counts, changes: Iterable[Change], count: Callable[[Row], Counts] = tally
+) -> Counts:
+    result = counts.copy()
+    for old, new in changes:
+        result.update(count(new))
+        if old:
+            result.subtract(count(old))
+    return +result

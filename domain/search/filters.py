@@ -1,35 +1,31 @@
-"""DeltaFilesFilter. The same tests judge a whole record and a posting's row."""
+"""DeltaFilesFilter. The same tests judge a record and a row; the SQL is made from their parts."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Container, Iterator
 from datetime import datetime
 from functools import partial
-from typing import Any
 
 from domain.model.deltafile import DeltaFile, DeltaFileStage
 from domain.model.flow import DeltaFileFlowState, FlowType
-from domain.search.facts import Facts, Stop, digest, facts_of, is_whole, window
+from domain.search.rows import ALL_TIME, FLAGS, Row, Stop, compose, fold, searchable, window
 from domain.values import Value
 
-Test = Callable[[Facts], bool | None]
-"""None when the row does not hold enough to tell."""
+Test = Callable[[Row], object]
 
 CLOCK_SKEW_MS = 60_000
 """Times are stamped by different machines, which disagree by far less than this."""
-
-FLAG_FIELDS = {
-    "terminal_stage": "terminal",
-    **{flag: flag for flag in ("egressed", "filtered", "test_mode", "replayable", "replayed")},
-    **{flag: flag for flag in ("pending_annotations", "paused", "pinned", "content_deleted")},
-    **{flag: flag for flag in ("warnings", "user_notes")},
-}
 
 
 class NameFilter(Value, kw_only=True):
     name: str
     case_sensitive: bool = True
 
-    def matches(self, name: str) -> bool:
-        return self.name in name if self.case_sensitive else self.name.casefold() in name.casefold()
+    @property
+    def text(self) -> str:
+        return compose(self.name) if self.case_sensitive else fold(self.name)
+
+    @property
+    def column(self) -> str:
+        return "name_composed" if self.case_sensitive else "name_folded"
 
 
 class AnnotationFilter(Value, kw_only=True):
@@ -38,19 +34,41 @@ class AnnotationFilter(Value, kw_only=True):
     """`*` stands for any text and a leading `!` negates. Null, like `*`, asks only for the key."""
 
     @property
-    def exact_value(self) -> str | None:
-        plain = self.value is not None and "*" not in self.value and self.value[:1] != "!"
-        return self.value if plain else None
+    def pattern(self) -> str:
+        return "*" if self.value is None else self.value.removeprefix("!")
 
     @property
-    def any_value(self) -> bool:
-        return self.value in (None, "*")
+    def negated(self) -> bool:
+        return (self.value or "").startswith("!")
 
-    def matches(self, annotations: dict[str, str]) -> bool:
-        if self.key not in annotations:
-            return False
-        pattern = "*" if self.value is None else self.value
-        return _fits(pattern.removeprefix("!"), annotations[self.key]) != pattern.startswith("!")
+    def passes(self, row: Row) -> bool:
+        values = (each.value for each in row.annotations if each.key == self.key)
+        return any(_fits(self.pattern, value) != self.negated for value in values)
+
+
+class StopFilter(Value, kw_only=True):
+    """What one and the same stopped flow must be."""
+
+    state: DeltaFileFlowState
+    type: FlowType | None = None
+    flow: str | None = None
+    acknowledged: bool | None = None
+    cause: str | None = None
+    folded_part: str | None = None
+    modified: tuple[int, int] = (ALL_TIME.start, ALL_TIME.stop)
+
+    def among(self, row: Row) -> list[Stop]:
+        return [
+            stop
+            for stop in row.stops
+            if stop.state is self.state
+            and self.type in (None, stop.type)
+            and self.flow in (None, stop.flow)
+            and self.acknowledged in (None, stop.acknowledged)
+            and self.cause in (None, stop.cause)
+            and (self.folded_part or "") in stop.cause_folded
+            and self.modified[0] <= stop.modified < self.modified[1]
+        ]
 
 
 class FlowFilter(Value, kw_only=True):
@@ -105,9 +123,9 @@ class DeltaFilesFilter(Value, kw_only=True):
 
     def matcher(self) -> Callable[[DeltaFile], bool]:
         """`matches`, prepared once for many files."""
-        dids, tests = set(self.dids), self.tests().values()
+        dids, tests = set(self.dids), list(self.tests())
         return lambda file: (
-            (not dids or file.did in dids) and (not tests or bool(verdict(tests, facts_of(file))))
+            (not dids or file.did in dids) and (not tests or passes(tests, searchable(file)))
         )
 
     def window(self, time: str) -> range:
@@ -126,102 +144,77 @@ class DeltaFilesFilter(Value, kw_only=True):
         """The order in which to read every match."""
         return "modified" if self.modified_after and not self.created_after else "created"
 
-    def tests(self) -> dict[str, Test]:
-        """Everything but `dids`, by names that let a term say which test it has settled."""
-        return dict((*self._of_numbers(), *self._of_names(), *self._of_stops()))
+    @property
+    def troubled(self) -> bool:
+        """Only a file with an error or a paused flow can match."""
+        stopped = any(stop.state is not DeltaFileFlowState.FILTERED for stop in self.stops())
+        return stopped or self.stage is DeltaFileStage.ERROR or bool(self.paused)
 
-    def _of_numbers(self) -> Iterator[tuple[str, Test]]:
-        if self.stage:
-            yield "stage", lambda facts: facts.stage is self.stage
-        for field, flag in FLAG_FIELDS.items():
-            if (wanted := getattr(self, field)) is not None:
-                yield field, partial(_flag_is, flag, wanted)
-        for time in ("created", "modified"):
-            if (allowed := self.window(time)) != window(None, None):
-                yield time, _on(time, allowed.__contains__)
+    def equal(self) -> dict[str, object]:
+        """By column of the row, as are the next two."""
+        flags = {f: getattr(self, "terminal_stage" if f == "terminal" else f) for f in FLAGS}
+        return {k: v for k, v in (flags | {"stage": self.stage}).items() if v is not None}
+
+    def ranges(self) -> dict[str, range]:
+        ranges = {t: self.window(t) for t in ("created", "modified") if self.window(t) != ALL_TIME}
         for number in ("ingress_bytes", "referenced_bytes", "total_bytes", "requeue_count"):
             least, most = getattr(self, f"{number}_min"), getattr(self, f"{number}_max", None)
             if least is not None or most is not None:
-                allowed = range(least or 0, 2**63 if most is None else most + 1)
-                yield number, _on(number, allowed.__contains__)
+                ranges[number] = range(least or 0, 2**63 if most is None else most + 1)
+        return ranges
 
-    def _of_names(self) -> Iterator[tuple[str, Test]]:
-        if name := self.name_filter:
-            yield "name", _on("name", lambda names: any(map(name.matches, names)))
-        if self.data_sources:
-            yield "data_sources", _on("data_source", set(self.data_sources).__contains__)
-        for part in ("transforms", "data_sinks", "topics"):
-            if listed := getattr(self, part):
-                yield part, _on(part, set(listed).intersection)
-        if self.actions:
-            yield "actions", _on("actions", set(self.actions).issubset)
-        if self.parent_did:
-            yield "parent_did", _on("parent_dids", lambda dids: self.parent_did in dids)
-        for number, annotation in enumerate(self.annotations):
-            yield f"annotation {number}", _on("annotations", annotation.matches)
+    def any_of(self) -> dict[str, list[str]]:
+        lists = {part: getattr(self, part) for part in ("transforms", "data_sinks", "topics")}
+        lists["parent_dids"] = [self.parent_did] if self.parent_did else []
+        return {column: listed for column, listed in lists.items() if listed}
 
-    def _of_stops(self) -> Iterator[tuple[str, Test]]:
-        error, acknowledged = DeltaFileFlowState.ERROR, self.error_acknowledged
-        if acknowledged is not None:
-            flag = "acknowledged" if acknowledged else "unacknowledged"
-            yield "error_acknowledged", partial(_flag_is, flag, True)
-        if self.error_flow or self.exact_error_cause is not None:
-            cause = None if self.exact_error_cause is None else digest(self.exact_error_cause)
-            yield "error", _some_stop(error, self.error_flow, cause, acknowledged)
-        if self.paused_flow:
-            yield "paused_flow", _some_stop(DeltaFileFlowState.PAUSED, self.paused_flow)
-        if self.error_cause is not None:
-            yield "error_cause", partial(_cause_has, error, self.error_cause.casefold())
-        if self.filtered_cause is not None:
-            text = self.filtered_cause.casefold()
-            yield "filtered_cause", partial(_cause_has, DeltaFileFlowState.FILTERED, text)
-
-
-def verdict(tests: Collection[Test], facts: Facts) -> bool | None:
-    result: bool | None = True
-    for test in tests:
-        passed = test(facts)
-        if passed is None:
-            result = None
-        elif not passed:
-            return False
-    return result
-
-
-def _on(part: str, check: Callable[[Any], object]) -> Test:
-    return lambda facts: None if (value := getattr(facts, part)) is None else bool(check(value))
-
-
-def _flag_is(flag: str, wanted: bool, facts: Facts) -> bool:
-    return facts.has(flag) == wanted
-
-
-def _some_stop(
-    state: DeltaFileFlowState,
-    flow: FlowFilter | None,
-    cause: str | None = None,
-    acknowledged: bool | None = None,
-) -> Test:
-    def fits(stop: Stop) -> bool:
-        return (
-            stop.state is state
-            and (flow is None or (stop.type, stop.name) == (flow.type, flow.name))
-            and cause in (None, stop.cause)
-            and acknowledged in (None, stop.acknowledged)
+    def stops(self) -> Iterator[StopFilter]:
+        error, flow = DeltaFileFlowState.ERROR, self.error_flow
+        of_one_error = StopFilter(
+            state=error,
+            type=flow.type if flow else None,
+            flow=flow.name if flow else None,
+            acknowledged=self.error_acknowledged,
+            cause=self.exact_error_cause,
         )
+        if of_one_error != StopFilter(state=error):
+            yield of_one_error
+        if flow := self.paused_flow:
+            yield StopFilter(state=DeltaFileFlowState.PAUSED, type=flow.type, flow=flow.name)
+        if self.error_cause is not None:
+            yield StopFilter(state=error, folded_part=fold(self.error_cause))
+        if (part := self.filtered_cause) is not None:
+            yield StopFilter(state=DeltaFileFlowState.FILTERED, folded_part=fold(part))
 
-    return _on("stops", lambda stops: any(map(fits, stops)))
+    def tests(self) -> Iterator[Test]:
+        """Everything but `dids`."""
+        for column, value in self.equal().items():
+            yield partial(_within, column, (value,))
+        for column, allowed in self.ranges().items():
+            yield partial(_within, column, allowed)
+        for column, listed in self.any_of().items():
+            yield partial(_shares, column, set(listed))
+        if self.data_sources:
+            yield partial(_within, "data_source", set(self.data_sources))
+        if actions := set(self.actions):
+            yield lambda row: actions.issubset(row.actions)
+        if self.name_filter:
+            text, spelling = self.name_filter.text, self.name_filter.column
+            yield lambda row: row.name is not None and text in (getattr(row, spelling) or row.name)
+        yield from (annotation.passes for annotation in self.annotations)
+        yield from (stop.among for stop in self.stops())
 
 
-def _cause_has(state: DeltaFileFlowState, text: str, facts: Facts) -> bool | None:
-    if facts.stops is None:
-        return None
-    keys = {stop.cause for stop in facts.stops if stop.state is state}
-    if facts.causes is None:
-        return None if keys else False
-    if any(text in facts.causes[key].casefold() for key in keys):
-        return True
-    return False if all(is_whole(key, facts.causes[key]) for key in keys) else None
+def passes(tests: list[Test], row: Row) -> bool:
+    return all(test(row) for test in tests)
+
+
+def _within(column: str, allowed: Container[object], row: Row) -> bool:
+    return getattr(row, column) in allowed
+
+
+def _shares(column: str, listed: set[str], row: Row) -> bool:
+    return not listed.isdisjoint(getattr(row, column))
 
 
 def _fits(pattern: str, value: str) -> bool:

@@ -1,74 +1,25 @@
 """A page of the DeltaFiles that match a filter."""
 
-import heapq
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from itertools import islice
-from typing import Any, NamedTuple, cast
+from collections import deque
+from typing import Any
 
 from msgspec.structs import replace
 
 from domain.errors import Refused
 from domain.model.deltafile import DeltaFile
-from domain.search.counting import MOST_COUNTED, count_matches
 from domain.search.cursors import Cursor, read_cursor
-from domain.search.facts import Facts, facts_of, millis
 from domain.search.filters import DeltaFilesFilter
-from domain.search.ports import Position
+from domain.search.questions import Answer, Find, Hit, Order, SortKey, beyond
 from domain.search.reading import Reading
-from domain.search.terms import Plan
-from domain.search.walk import Walk
+from domain.search.rows import row_of, searchable
 
 DEFAULT_LIMIT = 50
+MOST_COUNTED = 10_000
+PAGE_BYTES = 32_000_000
+"""Of records as JSON. A page ends with the record that passes this."""
 RECORDS_AT_ONCE = 500
-
-_TIMES = ("modified", "created")
-_NUMBERS = {
-    **{time: time for time in _TIMES},
-    "ingressBytes": "ingress_bytes",
-    "referencedBytes": "referenced_bytes",
-    "totalBytes": "total_bytes",
-    "requeueCount": "requeue_count",
-}
-SORT_FIELDS = (*_NUMBERS, "name", "dataSource", "stage", "did")
-
-Key = tuple[Any, str]
-
-
-@dataclass(frozen=True)
-class Order:
-    field: str = "modified"
-    descending: bool = True
-
-    def __post_init__(self) -> None:
-        if self.field not in SORT_FIELDS:
-            raise Refused(f"Cannot order by {self.field[:40]!r}. Use {', '.join(SORT_FIELDS)}")
-
-    def __str__(self) -> str:
-        return f"{self.field} {'DESC' if self.descending else 'ASC'}"
-
-    def value(self, facts: Facts) -> int | str | None:
-        """None if the row does not hold it."""
-        match self.field:
-            case "name":  # a file with no name sorts after every name
-                return None if facts.name is None else f"0{facts.name[0]}" if facts.name else "1"
-            case "dataSource":
-                return facts.data_source
-            case "stage":
-                return facts.stage.value
-            case "did":
-                return ""
-        return int(getattr(facts, _NUMBERS[self.field]))
-
-    def key(self, file: DeltaFile) -> Key:
-        if self.field in _TIMES:  # the usual order, which needs no other fact
-            return millis(getattr(file, self.field)), file.did
-        return self.value(facts_of(file)), file.did
-
-
-class _Entry(NamedTuple):
-    key: Key
-    certain: bool
+# An answer must fit Lambda's 6 MB, and a name may have 4 KB.
+_HITS_AT_ONCE, _NAMES_AT_ONCE = 10_000, 1000
 
 
 class Page:
@@ -83,127 +34,121 @@ class Page:
         limit: int,
         offset: int = 0,
         after: str | None = None,
+        name: str | None = None,
     ) -> None:
         if offset < 0:
             raise Refused(f"The offset cannot be negative, as {offset} is")
         self.files: list[DeltaFile] = []
-        self.next: Cursor | None = None
-        self.cut_short = False
-        """The budget ran out first. `next` goes on from there."""
-        self._reading, self._filter, self._order, self._limit = reading, filter, order, limit
-        self._start = read_cursor(after, str(order), int if order.field in _NUMBERS else str)
+        self._reading, self._limit, self._matches = reading, limit, filter.matcher()
+        self._find = Find(filter=filter, order=order, limit=0, name=name)
+        start = read_cursor(after, str(order), order.value_type)
         # A search that was cut short carries what is left of its offset.
-        self._skip = self._start.skip if after else offset
-        self._matcher = filter.matcher()
-        self._plan: Plan | None = None
-        self._total: int | None = None
+        self._skip = start.skip if after else offset
+        self._held = 0
+        self._taken: set[str] = set()
         self._fetched: dict[str, DeltaFile] = {}
-        if filter.dids:
-            self._fetched = reading.listed(filter.dids)
-            self._take_sorted(list(self._keys_of(self._fetched.values())))
-        elif order.field in _TIMES:
-            self._in_time_order()
-        else:
-            self._sort_all()
-        if self._total is None and not after and not self.next:
-            self._total = offset - self._skip + len(self.files)
-        # A record may have changed since it was posted.
-        self.files.sort(key=order.key, reverse=order.descending)
+        self._listed = self._read_listed() if filter.dids else None
+        self.next = self._search(start)
+        self.cut_short = bool(self.next) and len(self.files) < limit
+        """The budget ran out first. `next` goes on from there."""
+        self._total = None if after or self.next else offset - self._skip + len(self.files)
+        # A record may have changed since its row was written.
+        self.files.sort(key=self._key, reverse=order.descending)
 
     def total_count(self) -> int:
-        if self._total is None:
-            assert self._plan
-            return count_matches(self._reading, self._filter, self._plan)
-        return min(self._total, MOST_COUNTED) if self.next else self._total
+        if self._listed is not None:
+            return len(self._listed)
+        if self._total is not None:
+            return self._total
+        count, order = 0, Order(self._find.filter.narrower_time)
+        find = replace(self._find, order=order, limit=MOST_COUNTED)
+        while True:
+            found = self._reading.ask(find)
+            count += len(found.hits)
+            if count >= MOST_COUNTED or not found.through:
+                return min(count, MOST_COUNTED)
+            if self._reading.spent:
+                raise Refused(
+                    f"The read budget ran out after counting {count:,} matches. "
+                    "Narrow the filter, or leave out `totalCount`"
+                )
+            find.after = found.through
 
-    def _in_time_order(self) -> None:
-        walk = Walk.narrowest(
-            self._reading,
-            self._filter,
-            self._order.field,
-            descending=self._order.descending,
-            after=cast(Position | None, self._start.after),
-            wanted=self._skip + self._limit,
-        )
-        self._plan = walk.plan
-        self._take(_Entry(each.position, bool(each.matches)) for each in walk)
-        self._go_on(walk.position, more=not walk.finished)
+    def _search(self, at: Cursor) -> Cursor | None:
+        order = self._find.order
+        leaders = [self._hit(file) for file in self._reading.listed(at.leaders)]
+        most = _NAMES_AT_ONCE if order.field == "name" else _HITS_AT_ONCE
+        while True:
+            # One more than the page, which will tell whether another page follows.
+            wanted = min(self._skip + self._limit - len(self.files) + 1, most)
+            found = self._ask(replace(self._find, limit=wanted, after=at.after, walked=at.walked))
+            hits = order.first({*leaders, *found.hits}, wanted)
+            if found.through and not order.by_time:  # any later stretch may hold the first
+                leaders, dids = hits, [hit.did for hit in hits]
+                at = replace(at, skip=self._skip, walked=found.through, leaders=dids)
+            else:
+                # More may lie behind leaders that have been deleted since.
+                more = len(hits) == wanted or len(at.leaders) >= wanted
+                left = deque(hits)
+                passed = self._take(left) or at.after
+                if not (left or more):
+                    if not found.through:
+                        return None
+                    passed = found.through
+                leaders, at = [], Cursor(order=at.order, after=passed, skip=self._skip)
+            if self._full:
+                return at
 
-    def _sort_all(self) -> None:
-        """No lane has this order, so every match is read. A cursor carries the leaders so far."""
-        start, reading = self._start, self._reading
-        time = self._filter.narrower_time
-        walk = Walk.narrowest(
-            reading, self._filter, time, after=start.walked, wanted=RECORDS_AT_ONCE
-        )
-        self._plan = walk.plan
-        keys: list[Key] = []
-        while some := list(islice(walk, RECORDS_AT_ONCE)):
-            values = {each.did: self._order.value(each.facts) for each in some if each.matches}
-            known = {did: value for did, value in values.items() if value is not None}
-            keys += [(value, did) for did, value in known.items()]
-            keys += self._keys_of(reading.files({c.did for c in some} - known.keys()).values())
-            if reading.spent:
-                break
-        keys += self._keys_of(reading.files(set(start.leaders)).values())
-        if walk.finished:
-            self._take_sorted(keys)
-            return
-        first = heapq.nlargest if self._order.descending else heapq.nsmallest
-        # One more than the page, which will tell whether another page follows.
-        leaders = first(self._skip + self._limit + 1, self._unpassed(keys))
-        self.cut_short = True
-        self.next = replace(
-            start, skip=self._skip, walked=walk.position, leaders=[did for _, did in leaders]
-        )
+    @property
+    def _full(self) -> bool:
+        spent = self._reading.spent and self._listed is None
+        return len(self.files) >= self._limit or self._held >= PAGE_BYTES or spent
 
-    def _take_sorted(self, keys: list[Key]) -> None:
-        if not self._start.walked:
-            self._total = len({did for _, did in keys})
-        ordered = sorted(self._unpassed(keys), reverse=self._order.descending)
-        behind = len(self._start.leaders) > self._skip + self._limit
-        last = self._take(_Entry(key, certain=True) for key in ordered)
-        # Of a sort in several parts only the leaders are at hand, and more may lie behind them.
-        self._go_on(last, more=last is not None and (last != ordered[-1] or behind))
-
-    def _take(self, entries: Iterator[_Entry]) -> Key | None:
-        """Fill the page with those whose records match. Gives the last one's key."""
+    def _take(self, hits: deque[Hit]) -> SortKey | None:
+        """Fill the page with those whose records match. Gives the last key that was passed."""
         last = None
-        taken: set[str] = set()
-        while len(self.files) < self._limit:
-            wanted = self._skip + self._limit - len(self.files)
-            if not (some := list(islice(entries, min(wanted, RECORDS_AT_ONCE)))):
+        while hits and self._skip:
+            last, self._skip = hits.popleft(), self._skip - 1
+        while hits:
+            some: list[Hit] = []
+            count = min(self._limit - len(self.files), RECORDS_AT_ONCE)
+            room = PAGE_BYTES - self._held
+            while hits and len(some) < count and room > 0:
+                some.append(last := hits.popleft())
+                room -= last.record_bytes
+            files = self._reading.files({hit.did for hit in some} - self._fetched.keys())
+            for hit in some:
+                file = self._fetched.get(hit.did) or files.get(hit.did)
+                if file and hit.did not in self._taken and self._wanted(file):
+                    self._taken.add(hit.did)
+                    self.files.append(file)
+                    self._held += hit.record_bytes
+            if self._full:
                 break
-            skipped = {entry.key[1] for entry in some[: self._skip] if entry.certain}
-            files = self._files({entry.key[1] for entry in some} - skipped - taken)
-            for (_, did), _ in some:
-                if did in taken or not (did in skipped or self._matches(files.get(did))):
-                    continue
-                taken.add(did)
-                if self._skip:
-                    self._skip -= 1
-                else:
-                    self.files.append(files[did])
-            last = some[-1].key
-            if files and self._reading.spent and not self._filter.dids:
-                break
-        return last
+        return (last.value, last.did) if last else None
 
-    def _go_on(self, after: Key | None, *, more: bool) -> None:
-        if more:
-            self.next = Cursor(order=self._start.order, after=after, skip=self._skip)
-            self.cut_short = len(self.files) < self._limit
+    def _ask(self, find: Find) -> Answer:
+        if self._listed is None:
+            return self._reading.ask(find)
+        rest = (hit for hit in self._listed if beyond(find.order, hit[:2], find.after))
+        return Answer(hits=find.order.first(rest, find.limit))
 
-    def _files(self, dids: set[str]) -> dict[str, DeltaFile]:
-        return self._fetched if self._filter.dids else self._reading.files(dids)
+    def _read_listed(self) -> list[Hit]:
+        hits, held = [], 0
+        for file in filter(self._matches, self._reading.listed(self._find.filter.dids)):
+            hits.append(self._hit(file))
+            if (held := held + hits[-1].record_bytes) < PAGE_BYTES:
+                self._fetched[file.did] = file
+        return hits
 
-    def _matches(self, file: DeltaFile | None) -> bool:
-        return file is not None and self._matcher(file)
+    def _wanted(self, file: DeltaFile) -> bool:
+        return self._matches(file) and self._find.name in (None, file.name)
 
-    def _keys_of(self, files: Iterable[DeltaFile]) -> Iterator[Key]:
-        return (self._order.key(file) for file in files if self._matcher(file))
+    def _hit(self, file: DeltaFile) -> Hit:
+        return self._find.hit(row_of(file))
 
-    def _unpassed(self, keys: list[Key]) -> set[Key]:
-        if (after := self._start.after) is None:
-            return set(keys)
-        return {key for key in keys if (key < after if self._order.descending else key > after)}
+    def _key(self, file: DeltaFile) -> tuple[Any, str]:
+        order = self._find.order
+        if order.field in ("created", "modified"):  # the usual orders, which need no row
+            return getattr(file, order.field), file.did
+        return order.key(searchable(file))

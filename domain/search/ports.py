@@ -1,97 +1,92 @@
-"""What search needs from the index's store. Any call may raise TryLater."""
+"""What search needs from the world. Any call may raise TryLater."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
-
-import msgspec
+from datetime import timedelta
+from typing import Protocol
 
 from domain.configuration.configuration import Generation
-from domain.search.counts import Counts
-from domain.search.layout import Layout
-from domain.search.terms import Posting
+from domain.search.counts import Change, Counts
+from domain.search.head import Head
+from domain.search.questions import Answer, Bucket, Find, Hit, Question, Summary, Throughput
+from domain.search.rows import Key, Position, Row
 
-Position = tuple[int, str]
-"""A time in milliseconds, and the did that breaks a tie."""
-
-
-class Row(NamedTuple):
-    position: Position
-    facts: bytes
+TAIL_KEPT = timedelta(days=14)
 
 
-@dataclass(frozen=True)
-class Stretch:
-    """Part of one shard of one lane."""
+class Heads(Protocol):
+    def read(self) -> Head:
+        """Shared between callers: change only a copy."""
 
-    lane: str
-    shard: int
-    window: range
-    descending: bool
-    after: Position | None
-    consistent: bool
-
-
-class CounterRow(NamedTuple):
-    label: tuple[str, ...]
-    amounts: dict[str, int]
-
-
-class IndexReader(Protocol):
-    def layout(self) -> Layout: ...
-
-    def rows(self, generation: Generation, stretch: Stretch, limit: int) -> tuple[list[Row], bool]:
-        """The first rows, and whether there may be more."""
-
-    def counters(self, generation: Generation, shard: int, prefix: str) -> list[CounterRow]: ...
-
-
-class Marker(msgspec.Struct, array_like=True, kw_only=True):
-    """What the index holds of one DeltaFile."""
-
-    revision: int = 0
-    created: int = 0
-    version: int = 0
-    """Of the record. 0 once it has been deleted."""
-    counts: Counts = {}
-    postings: list[Posting] = []
-    leaving: list[Posting] = []
-    """The postings that this revision removes, kept in case its writer dies first."""
+    def save(self, head: Head) -> None:
+        """Raises Conflict unless the stored head is the one that was read or saved."""
 
 
 @dataclass(frozen=True)
-class Step:
-    """A file's next marker, and the change to the counters that must land with it."""
-
-    did: str
-    marker: Marker
-    changes: Counts
-    labels: Mapping[str, list[str]]
-
-
-class IndexWriter(Protocol):
-    def markers(self, generation: Generation, dids: Iterable[str]) -> dict[str, Marker]: ...
-
-    def commit(self, generation: Generation, shard: int, steps: Sequence[Step]) -> None:
-        """In order, each whole or not at all. Raises Conflict if a marker has moved on."""
-
-    def post(self, generation: Generation, rows: Mapping[tuple[str, Posting], bytes]) -> None: ...
-
-    def unpost(self, generation: Generation, postings: Iterable[tuple[str, Posting]]) -> None: ...
+class Unmerged:
+    rows: dict[Key, Row]
+    """The newest of each. The table may have a newer one, if this came again late."""
+    oldest: int | None
+    """When the first was written."""
+    reached: Position
+    """No change can still arrive before this that is not among `rows`."""
+    whole: bool
+    """False if the tail is too long to hold."""
 
 
-class IndexControl(Protocol):
-    def save(self, layout: Layout) -> None:
-        """Raises Conflict unless the stored revision is the one that was read or saved."""
+class Tail(Protocol):
+    def unmerged(self, head: Head) -> Unmerged: ...
 
-    def mark(self) -> str:
-        """Send probes down the stream, behind every write made so far."""
 
-    def has_reached(self, mark: str) -> bool:
-        """Whether the index function has met all of that mark's probes."""
+class HistoryFunction(Protocol):
+    def ask(self, question: Question) -> Answer: ...
 
-    def touch_records(self, generation: Generation, cursor: str) -> tuple[int, str | None]:
-        """Put the next page of records on the stream. Gives their number and the next cursor."""
+    def wake(self, rebuild: Generation | None) -> None:
+        """Have it merge, rebuild and tidy as needed. This does not wait."""
 
-    def remove_before(self, generation: Generation, cursor: str) -> str | None:
-        """Delete the next part of every earlier generation. Gives the next cursor."""
+
+class Merged(Protocol):
+    """The rows of one version of the table, or at least all that a question can be about."""
+
+    def rows(self, keys: Collection[Key]) -> dict[Key, Row]: ...
+
+    def windows(self, find: Find) -> Iterator[range]:
+        """Stretches of its `scan`, in order, and as many as one answer may look through."""
+
+    def find(self, find: Find, window: range, limit: int) -> list[Hit]: ...
+
+    def summary(self, summary: Summary) -> Counts: ...
+
+
+class Table(Merged, Protocol):
+    @property
+    def version(self) -> int: ...
+
+    def throughput(self, asked: Throughput, changes: list[Change]) -> list[Bucket]: ...
+
+    def versions(self, keys: Collection[Key]) -> dict[Key, int]:
+        """Of the files that are not deleted. It reads far less than `rows`."""
+
+    def totals(self) -> Counts: ...
+
+    def troubled(self) -> list[Row]: ...
+
+    def replace(self, changes: list[Change]) -> None:
+        """In one commit."""
+
+    def drop_deleted(self, before: int) -> None: ...
+
+    def vacuum(self) -> None:
+        """Remove the objects that only old versions need."""
+
+
+class Records(Protocol):
+    """What a rebuild reads. A record that cannot be read is set aside."""
+
+    def scan(self, cursor: str) -> tuple[list[Row], str]:
+        """The next records' rows, and the next cursor, which is empty at the end."""
+
+    def gone(self, keys: Collection[Key]) -> set[Key]: ...
+
+    def remove_postings(self, cursor: str) -> str:
+        """Delete the next part of the index that release 0.1 kept."""

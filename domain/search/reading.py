@@ -1,24 +1,24 @@
-"""One search's access to the index and the records, under a read budget."""
+"""One search's access to history and the records, under a budget."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import cached_property
-from itertools import chain
 
 import msgspec
 
-from domain.configuration.configuration import Generation
 from domain.engine.ports import DeltaFileReader
 from domain.errors import Refused
 from domain.model.deltafile import DeltaFile
 from domain.ports import Clock, Parallel
-from domain.search.ports import IndexReader, Row, Stretch
+from domain.search.answers import Troubled, answer
+from domain.search.counts import Counts
+from domain.search.head import Head
+from domain.search.ports import Heads, HistoryFunction, Tail, Unmerged
+from domain.search.questions import Answer, Find, Question, Summary, Throughput, Totals
+from domain.search.rows import Key, millis
 
-BUDGET_ROWS = 200_000
-ROWS_PER_RECORD = 20
-"""Reading a record costs about as much as this many rows."""
+BUDGET_RECORDS = 10_000
 MOST_DIDS = 5000
 _RECORDS_AT_ONCE = 100
 
@@ -31,58 +31,89 @@ class Usage(msgspec.Struct, rename="camel"):
 
 
 @dataclass
-class Reading:
-    index: IndexReader
+class Index:
+    """It lasts as long as its process, and so reads only what is new."""
+
+    heads: Heads
+    tail: Tail
+    function: HistoryFunction
     records: DeltaFileReader
+    _checked: tuple[str, dict[tuple[Key, int], bool]] = ("", {})
+
+    def ask(self, question: Question) -> tuple[Answer, str]:
+        """Errors and paused files need no history function, unless they are very many."""
+        if not isinstance(question, Throughput):
+            head = self.heads.read()
+            if head.version is None or (question.troubled and head.troubled is not None):
+                return self.ask_here(question, head), "recent"
+        found = self.function.ask(question)
+        if found.refusal:
+            raise Refused(found.refusal)
+        return found, "history"
+
+    def ask_here(self, question: Find | Totals | Summary, head: Head) -> Answer:
+        troubled = Troubled(head)
+        tail = self._without_late_repeats(head, troubled, self.tail.unmerged(head))
+        return answer(question, head, tail, troubled)
+
+    def _without_late_repeats(self, head: Head, troubled: Troubled, tail: Unmerged) -> Unmerged:
+        """An error may come again after its resume was merged. Only the record can tell."""
+        if self._checked[0] != head.etag:
+            self._checked = head.etag, {}
+        current = self._checked[1]
+        doubtful = [
+            (key, row.version)
+            for key, row in tail.rows.items()
+            if row.modified <= head.newest and row.troubled and key not in troubled.held
+        ]
+        unchecked = [each for each in doubtful if each not in current]
+        for start in range(0, len(unchecked), _RECORDS_AT_ONCE):
+            some = unchecked[start : start + _RECORDS_AT_ONCE]
+            files = self.records.get_many(did for (did, _), _ in some).values()
+            stored = {((f.did, millis(f.created)), f.storage.version) for f in files}
+            current.update((each, each in stored) for each in some)
+        late = {key for key, version in doubtful if not current[key, version]}
+        return replace(tail, rows={k: row for k, row in tail.rows.items() if k not in late})
+
+
+@dataclass
+class Reading:
+    index: Index
     clock: Clock
     parallel: Parallel
     deadline: datetime | None = None
-    budget: int = BUDGET_ROWS
-    consistent: bool = False
     usage: Usage = field(default_factory=Usage)
-
-    @cached_property
-    def generation(self) -> Generation:
-        return self.index.layout().live
+    warn: Callable[[str], None] = lambda why: None
+    """Told why files may be missing from an answer."""
 
     @property
     def spent(self) -> bool:
         late = self.deadline is not None and self.clock.now() >= self.deadline
-        return (
-            late or self.usage.rows_read + self.usage.records_read * ROWS_PER_RECORD >= self.budget
-        )
+        return late or self.usage.records_read >= BUDGET_RECORDS
 
-    def rows(self, stretches: Sequence[Stretch], limit: int) -> list[tuple[list[Row], bool]]:
-        generation = self.generation
-        pages = self.parallel(lambda each: self.index.rows(generation, each, limit), stretches)
-        self.usage.rows_read += sum(len(rows) for rows, _ in pages)
-        return pages
+    def ask(self, question: Question) -> Answer:
+        found, self.usage.index = self.index.ask(question)
+        self.usage.rows_read += len(found.hits) + len(found.counts) + len(found.buckets)
+        if found.incomplete:
+            self.warn(found.incomplete)
+        return found
+
+    def counts(self, question: Totals | Summary) -> Counts:
+        return Counter(dict(self.ask(question).counts))
 
     def files(self, dids: Collection[str]) -> dict[str, DeltaFile]:
         listed = list(dids)
         self.usage.records_read += len(listed)
         starts = range(0, len(listed), _RECORDS_AT_ONCE)
         found = self.parallel(
-            self.records.get_many, [listed[start : start + _RECORDS_AT_ONCE] for start in starts]
+            self.index.records.get_many, [listed[at : at + _RECORDS_AT_ONCE] for at in starts]
         )
         return {did: file for some in found for did, file in some.items() if not file.deleting}
 
-    def listed(self, dids: Collection[str]) -> dict[str, DeltaFile]:
-        """The files that a caller named."""
-        if len(distinct := set(dids)) > MOST_DIDS:
+    def listed(self, dids: Collection[str]) -> Iterator[DeltaFile]:
+        """The files that a caller named, few at a time, since their size is not known."""
+        if len(distinct := list(dict.fromkeys(dids))) > MOST_DIDS:
             raise Refused(f"A query lists at most {MOST_DIDS:,} dids, not {len(distinct):,}")
         self.usage.index = "dids"
-        return self.files(distinct)
-
-    def counters(self, prefix: str) -> defaultdict[tuple[str, ...], Counter[str]]:
-        """Summed over the shards, by label."""
-        generation = self.generation
-        shards = self.parallel(
-            lambda shard: self.index.counters(generation, shard, prefix), range(generation.shards)
-        )
-        sums: defaultdict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
-        for label, amounts in chain.from_iterable(shards):
-            sums[label].update(amounts)
-            self.usage.rows_read += 1
-        self.usage.index = self.usage.index or "counters"
-        return sums
+        for start in range(0, len(distinct), _RECORDS_AT_ONCE):
+            yield from self.files(distinct[start : start + _RECORDS_AT_ONCE]).values()

@@ -6,18 +6,15 @@ Bulk jobs, their previews, retention and resume policies all select this way.
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import islice
 from typing import cast
 
-from domain.model.deltafile import DeltaFileStage
+from domain.errors import TryLater
 from domain.search.cursors import Cursor, read_cursor
 from domain.search.filters import DeltaFilesFilter
-from domain.search.ports import Position
+from domain.search.questions import Find, Order
 from domain.search.reading import Reading
-from domain.search.walk import Walk
+from domain.search.rows import Position
 
-PAGE_ROWS = 20_000
-"""About the most index rows that one page reads."""
 _ORDER = "selection"
 
 
@@ -28,8 +25,8 @@ class Wanted:
     order: str = "created"
     at_rest: bool = False
     """Leave out the files that are in flight."""
-    consistent: bool = True
-    """Otherwise the reads cost half as much, and may miss the index's last second."""
+    partial: bool = False
+    """Take what there is while history is incomplete. Otherwise that raises TryLater."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +37,8 @@ class Selection:
     """None at the end."""
     position: Position | None = None
     """Where in the order the next page begins."""
-    rows_read: int = 0
+    incomplete: str | None = None
+    """Why matches may have been passed over."""
 
 
 @dataclass(frozen=True)
@@ -48,23 +46,26 @@ class Selections:
     open_reading: Callable[[], Reading]
 
     def page(self, wanted: Wanted, cursor: str | None) -> Selection:
-        """Oldest first. By `modified` a file may come twice. Listed dids keep their own order.
-
-        A plan's terms are not read at one instant, so a file that moves from one to another just
-        then can be passed over. A second pass finds it.
-        """
+        """Oldest first. By `modified` a file may come twice. Listed dids keep their own order."""
         start, limit = read_cursor(cursor, _ORDER, int), wanted.page_files
         if wanted.filter.dids:
             dids, end = list(dict.fromkeys(wanted.filter.dids)), start.skip + limit
             rest = str(Cursor(order=_ORDER, skip=end)) if end < len(dids) else None
             return Selection(dids[start.skip : end], rest)
-        reading, after = self.open_reading(), cast(Position | None, start.after)
-        reading.budget, reading.consistent = PAGE_ROWS, wanted.consistent
-        walk = Walk.narrowest(reading, wanted.filter, wanted.order, after=after, wanted=limit)
-        left_out = DeltaFileStage.IN_FLIGHT if wanted.at_rest else None
-        dids = list(islice((each.did for each in walk if each.facts.stage is not left_out), limit))
-        rest = None if walk.finished else cursor_at(walk.position)
-        return Selection(dids, rest, walk.position, reading.usage.rows_read)
+        find = Find(
+            filter=wanted.filter,
+            order=Order(wanted.order, descending=False),
+            limit=limit + 1,
+            after=start.after,
+            at_rest=wanted.at_rest,
+        )
+        found = self.open_reading().ask(find)
+        if found.incomplete and not wanted.partial:
+            raise TryLater(found.incomplete)
+        hits, more = found.hits[:limit], len(found.hits) > limit
+        position = cast(Position, hits[-1][:2]) if more else found.through
+        rest = position and cursor_at(position)
+        return Selection([hit.did for hit in hits], rest, position, found.incomplete)
 
     def pages(self, wanted: Wanted, cursor: str | None, until: datetime) -> Iterator[Selection]:
         """At least one, and more while there is time to select and use another before `until`."""

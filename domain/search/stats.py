@@ -1,18 +1,21 @@
-"""Answers that come from the counters, or from the head of one lane."""
+"""Answers that come from the totals, or from the first row in an order."""
 
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from domain.model.deltafile import DeltaFile, DeltaFileStage
+from domain.errors import Refused
+from domain.model.deltafile import DeltaFile
 from domain.ports import Clock
-from domain.search import counts, terms
-from domain.search.facts import window
-from domain.search.ports import Position, Stretch
+from domain.search import counts
+from domain.search.filters import DeltaFilesFilter
+from domain.search.pages import Page
+from domain.search.questions import Find, Order, Totals
 from domain.search.reading import Reading
+from domain.search.rows import searchable, time_at
 
-# A few, because the first may have moved on since it was posted.
+# A few, because the first may have moved on since its row was written.
 _HEAD = 5
 _RECOUNT_AFTER = timedelta(seconds=5)
 
@@ -23,25 +26,28 @@ class Waiting:
     did: str
 
 
-def totals(reading: Reading) -> Counter[str]:
-    return reading.counters(counts.TOTALS)[()]
-
-
-def files_in(totals: Counter[str]) -> int:
-    return sum(totals[stage] for stage in DeltaFileStage)
+def totals(reading: Reading, kind: str = counts.FILES) -> Counter[str]:
+    return Counter({label[1]: n for label, n in reading.counts(Totals((kind,))).items()})
 
 
 def total_count(reading: Reading) -> int:
-    return files_in(totals(reading))
+    return totals(reading)["all"]
+
+
+def unacknowledged_files(reading: Reading) -> int:
+    return reading.counts(Totals(counts.UNACKNOWLEDGED)).total()
 
 
 def annotation_keys(reading: Reading) -> list[str]:
-    keys = reading.counters(counts.ANNOTATION_KEY)
-    return sorted(key for (key,), amounts in keys.items() if amounts["files"])
+    return sorted(totals(reading, counts.ANNOTATION_KEY))
 
 
 class RecentErrorCounts:
-    """A source's unacknowledged errors, counted at most every few seconds."""
+    """A source's unacknowledged errors, counted at most every few seconds.
+
+    Ingress waits for this, so it never asks the history function. With more errors than the head
+    carries, it gives the count of the last merge.
+    """
 
     def __init__(self, open_reading: Callable[[], Reading], clock: Clock) -> None:
         self._open_reading, self._clock = open_reading, clock
@@ -50,42 +56,29 @@ class RecentErrorCounts:
     def __call__(self, data_source: str) -> int:
         known, now = self._known, self._clock.now()
         if data_source not in known or now - known[data_source][0] >= _RECOUNT_AFTER:
-            counters = self._open_reading().counters(counts.counter_key(counts.SOURCE, data_source))
-            known[data_source] = now, counters[data_source,]["unacknowledged"]
+            index, label = self._open_reading().index, counts.of_source(data_source)
+            head = index.heads.read()
+            too_many = head.troubled is None
+            found = head.totals if too_many else index.ask_here(Totals(label), head).counts
+            known[data_source] = now, dict(found).get(label, 0)
         return known[data_source][1]
 
 
 def oldest_waiting(reading: Reading) -> Waiting | None:
-    lanes = [terms.lane(terms.RUNNING, "modified"), terms.lane(terms.QUEUED, "queued")]
-    after = None
-    while not reading.spent and (head := _head(reading, lanes, after, descending=False)):
-        files = reading.files({did for _, did in head}).values()
-        if waiting := [(at, file.did) for file in files if (at := terms.first_queued(file))]:
+    find = Find(filter=DeltaFilesFilter(), order=Order("queued", descending=False), limit=_HEAD)
+    while not reading.spent:
+        found = reading.ask(find)
+        rows = map(searchable, reading.files({hit.did for hit in found.hits}).values())
+        if waiting := [(time_at(row.queued), row.did) for row in rows if row.queued]:
             return Waiting(*min(waiting))
-        after = head[-1]
+        find.after = found.hits[-1][:2] if found.hits else found.through
+        if not find.after:
+            break
     return None
 
 
 def last_with_name(reading: Reading, name: str) -> DeltaFile | None:
-    reading.usage.index = "name"
-    lanes = [terms.lane(terms.name_term(name), "created")]
-    after = None
-    while head := _head(reading, lanes, after, descending=True):
-        files = reading.files({did for _, did in head})
-        for _, did in head:
-            if did in files and files[did].name == name:
-                return files[did]
-        after = head[-1]
-    return None
-
-
-def _head(
-    reading: Reading, lanes: list[str], after: Position | None, *, descending: bool
-) -> list[Position]:
-    stretches = [
-        Stretch(lane, shard, window(None, None), descending, after, reading.consistent)
-        for lane in lanes
-        for shard in range(reading.generation.shards)
-    ]
-    positions = {row.position for rows, _ in reading.rows(stretches, _HEAD) for row in rows}
-    return sorted(positions, reverse=descending)[:_HEAD]
+    page = Page(reading, DeltaFilesFilter(), Order("created"), limit=1, name=name)
+    if page.cut_short:
+        raise Refused("The read budget ran out. Page through `deltaFiles` with a `nameFilter`")
+    return next(iter(page.files), None)

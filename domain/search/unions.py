@@ -1,11 +1,14 @@
 """The metadata that several DeltaFiles hold between them, to edit before a resume or a replay."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import groupby
 
 from domain.model.deltafile import DeltaFile
 from domain.model.flow import DeltaFileFlowState, FlowType
+
+_Pairs = set[tuple[str, str]]
 
 
 @dataclass(frozen=True)
@@ -23,20 +26,19 @@ class ActionKeyValues:
 
 
 def source_metadata(files: Iterable[DeltaFile]) -> list[KeyValues]:
-    return _union(file.metadata(file.flows[0]) for file in files)
+    return _union({pair for file in files for pair in file.metadata(file.flows[0]).items()})
 
 
 def error_metadata(files: Iterable[DeltaFile]) -> list[ActionKeyValues]:
-    by_action = defaultdict(list)
+    by_action: defaultdict[tuple[str, FlowType, str], _Pairs] = defaultdict(set)
     for file in files:
         for flow in file.flows_in(DeltaFileFlowState.ERROR):
-            by_action[flow.name, flow.type, flow.actions[-1].name].append(file.metadata(flow))
+            by_action[flow.name, flow.type, flow.actions[-1].name].update(
+                file.metadata(flow).items()
+            )
     return [ActionKeyValues(*action, _union(by_action[action])) for action in sorted(by_action)]
 
 
-def _union(all_metadata: Iterable[Mapping[str, str]]) -> list[KeyValues]:
-    values = defaultdict(set)
-    for metadata in all_metadata:
-        for key, value in metadata.items():
-            values[key].add(value)
-    return [KeyValues(key, sorted(values[key])) for key in sorted(values)]
+def _union(pairs: _Pairs) -> list[KeyValues]:
+    by_key = groupby(sorted(pairs), key=lambda pair: pair[0])
+    return [KeyValues(key, [value for _, value in each]) for key, each in by_key]

@@ -13,8 +13,8 @@ from functions.cli.session import Session, with_session
 
 Job = dict[str, Any]
 
-JOB = """id operation state selected selecting succeeded failed hasMore error requestedBy reason
-  filter limit ratePerSecond retryOf created finished"""
+JOB = """id operation state selected selecting succeeded failed hasMore error warning
+  requestedBy reason filter limit ratePerSecond retryOf created finished"""
 VERBS = {
     "RESUME": ("Resume", "Resumed"),
     "REPLAY": ("Replay", "Replayed"),
@@ -96,6 +96,7 @@ def show(session: Session, id: str, only_failed: bool, everything: bool) -> None
             ("Operation", job["operation"].lower().replace("_", " ")),
             ("State", state(job["state"])),
             ("Error", job["error"]),
+            ("Warning", job["warning"]),
             ("Asked by", job["requestedBy"]),
             ("Reason", job["reason"]),
             ("Filter", shortened(json.dumps(job["filter"], ensure_ascii=False), 500)),
@@ -173,6 +174,8 @@ def follow(session: Session, job: Job, *, wait: bool = True) -> None:
     few_replays = job["operation"].startswith("REPLAY") and 0 < job["succeeded"] <= _MOST_SHOWN
     outcomes = failures + (_outcomes(session, id, True, _MOST_SHOWN) if few_replays else [])
     out.result(job | {"outcomes": outcomes}, *_lines(outcomes), f"{_tally(job)} Job {id}")
+    if job["warning"]:
+        out.remark(job["warning"])
     if job["hasMore"]:
         out.remark("More DeltaFiles match. Run the command again to take them.")
     if job["state"] != "COMPLETE":

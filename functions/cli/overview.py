@@ -9,6 +9,7 @@ from functions.cli.flow_api import all_flows, find_flow
 from functions.cli.options import KINDS, TIME, WORDS, split_kind
 from functions.cli.output import ago, counted, fields, shortened, size, table
 from functions.cli.session import Session, with_session
+from functions.cli.throughput import show_throughput
 
 _SUMMARY = """query($filter: ErrorSummaryFilter, $limit: Int) {
   summary: %s(filter: $filter, limit: $limit, sortField: COUNT, direction: DESC) {
@@ -95,9 +96,19 @@ def errors(
 
 
 @click.command()
+@click.option("--since", type=TIME, help="Show throughput since: 24h, 7d, 2026-01-31T12:00Z.")
+@click.option("--until", type=TIME, help="And before.")
+@click.option("--by", metavar="WHAT", help="source, flow, cause or annotation:KEY.")
+@click.option("--per", type=click.Choice(["minute", "hour", "day"]), help="A row for each.")
+@click.option("--source", "sources", type=WORDS, multiple=True, help="Only this data source.")
 @with_session
-def stats(session: Session) -> None:
-    """Count what is kept, in flight, waiting and in error."""
+def stats(session: Session, since: str | None, **throughput: Any) -> None:
+    """Count what is kept, in flight, waiting and in error, or with --since, what went through."""
+    if since:
+        show_throughput(session, since, **throughput)
+        return
+    if any(throughput.values()):
+        raise click.UsageError("--until, --by, --per and --source need --since, such as 24h.")
     data = session.api.query(_STATS)
     counts, waiting = data["deltaFileStats"], data["pausedSummaryByFlow"]
     oldest = counts["oldestInFlightCreated"]

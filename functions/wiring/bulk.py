@@ -5,7 +5,7 @@ from functools import partial
 from domain.search.selection import Selections
 from domain.services.ports import Bulk
 from functions.observability import logger
-from functions.wiring import events, search
+from functions.wiring import events
 from functions.wiring.core import Wiring
 from infra.checkpoints import DynamoCheckpoints
 from infra.jobs import DynamoJobStore
@@ -22,7 +22,7 @@ def bulk(wiring: Wiring) -> Bulk:
         engine=wiring,
         jobs=DynamoJobStore(wiring.clock),
         queue=bulk_queue(wiring),
-        index=search.control(wiring),
+        index=wiring.marks,
         select=Selections(wiring.reading),
         loans=DynamoLoans(wiring.settings.state_table, wiring.clock, wiring.parallel),
         shelves=S3Shelves(wiring.settings.content_bucket),

@@ -26,8 +26,11 @@ from infra.system import SystemClock, in_threads
 
 if TYPE_CHECKING:
     from domain.actions.ports import Tools
-    from domain.search.reading import Reading
+    from domain.search.reading import Index, Reading
     from domain.services.plugins.runner import PluginRunner
+    from infra.search.heads import S3Heads
+    from infra.search.marks import DynamoMarks
+    from infra.search.tail import DynamoTail
 
 
 class Wiring:
@@ -102,12 +105,36 @@ class Wiring:
 
         return collect(invocation, self.tools, intake)
 
-    def reading(self, deadline: datetime | None = None) -> "Reading":
-        from domain.search.reading import BUDGET_ROWS, Reading
-        from infra.search.reader import DynamoIndexReader
+    @cached_property
+    def heads(self) -> "S3Heads":
+        from infra.search.heads import S3Heads
 
-        index = DynamoIndexReader(self.settings.index_table, self.settings.shards)
-        return Reading(index, self.deltafiles, self.clock, self.parallel, deadline, BUDGET_ROWS)
+        return S3Heads(self.settings, self.clock)
+
+    @cached_property
+    def tail(self) -> "DynamoTail":
+        from infra.search.tail import DynamoTail
+
+        return DynamoTail(self.settings, self.heads, self.clock, self.parallel)
+
+    @cached_property
+    def marks(self) -> "DynamoMarks":
+        from infra.search.marks import DynamoMarks
+
+        return DynamoMarks(self.settings.deltafiles_table, self.clock, self.parallel)
+
+    @cached_property
+    def index(self) -> "Index":
+        from domain.search.reading import Index
+        from infra.search.function import LambdaHistory
+
+        function = LambdaHistory(self.settings.history_function)
+        return Index(self.heads, self.tail, function, self.deltafiles)
+
+    def reading(self, deadline: datetime | None = None) -> "Reading":
+        from domain.search.reading import Reading
+
+        return Reading(self.index, self.clock, self.parallel, deadline)
 
     @cached_property
     def unacknowledged_errors(self) -> Callable[[str], int]:

@@ -1,4 +1,4 @@
-"""Stands in for the Lambda service, for the functions that the engine calls: plugins."""
+"""Stands in for the Lambda service, for the functions that others call: plugins and history."""
 
 import json
 import re
@@ -30,13 +30,15 @@ class LocalFunction:
 class LocalFunctions(dict[str, LocalFunction]):
     """By function name."""
 
-    def answer(self, request: Any) -> Reply | None:
+    def answer(self, request: Any, *, only_known: bool = False) -> Reply | None:
         """The reply to Invoke or GetFunctionConfiguration; None for any other request."""
         operation = _OPERATION.fullmatch(urlsplit(request.url).path)
         if not operation:
             return None
         name = unquote(operation[1]).rpartition("function:")[2].partition(":")[0]
         arn = f"arn:aws:lambda:{REGION}:{ACCOUNT}:function:{name}"
+        if name not in self and only_known:
+            return None
         if name not in self:
             return _error(404, "ResourceNotFoundException", f"Function not found: {arn}")
         if operation[2] == "invocations":

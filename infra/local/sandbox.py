@@ -1,10 +1,11 @@
 """An embedded moto. This process calls it directly; presigned URLs and plugins use loopback."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from threading import Lock, Thread
+from types import SimpleNamespace
 from typing import Any
 from unittest.mock import patch
 
@@ -22,16 +23,22 @@ from werkzeug.wrappers import Response
 
 from domain.ports import Clock
 from infra.local import moto_dynamodb, moto_items, moto_s3, moto_sqs
+from infra.local.lambdas import LocalFunction, LocalFunctions
 from infra.local.wire import LOOPBACK, Reply, is_loopback
 
 _lock = Lock()  # moto is not thread-safe: without this, two conditional writes can both win
+_functions = LocalFunctions()
 
 
 @contextmanager
-def sandbox(clock: Clock) -> Iterator[None]:
-    """An empty AWS that tells the time by `clock`, and is forgotten on exit."""
+def sandbox(clock: Clock, functions: Mapping[str, LocalFunction]) -> Iterator[None]:
+    """An empty AWS that tells the time by `clock`, and is forgotten on exit.
+
+    A function in another process can invoke `functions`.
+    """
     with ExitStack() as undo:
         for mend in (
+            patch.dict(_functions, functions),
             *moto_dynamodb.mends(),
             *moto_items.mends(),
             *moto_sqs.mends(clock),
@@ -113,7 +120,11 @@ def _over_http(environ: Any, start_response: Any) -> Iterable[bytes]:
     if not is_loopback(request.host_url) or (origin and not is_loopback(origin)):
         reply = Reply(403, body=b"The sandbox answers only this machine's own pages")
     else:
-        reply = Reply(200) if request.method == "OPTIONS" else _answer_in_full(request)
+        if request.method == "OPTIONS":
+            reply = Reply(200)
+        else:
+            invocation = SimpleNamespace(url=request.url, body=request.get_data())
+            reply = _functions.answer(invocation) or _answer_in_full(request)
         if origin:  # as the bucket's CORS rule lets in the console
             reply.headers["access-control-allow-origin"] = origin
             reply.headers["access-control-allow-methods"] = "GET, PUT"

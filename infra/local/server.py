@@ -25,8 +25,6 @@ from infra.local.wire import LOOPBACK, Reply
 _WORKERS_PER_QUEUE = 4
 _IDLE_POLL_SECONDS = 1
 _GATEWAY_SECONDS = 30
-_LONGEST_YIELD_SECONDS = 2
-_WRITES = (b".PutItem", b".DeleteItem", b".TransactWriteItems")
 
 _log = logging.getLogger(__name__)
 
@@ -37,9 +35,6 @@ class Server(LocalStack):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._sent_to: dict[str, Event] = defaultdict(Event)
-        self._records_table = self.template.ref("DeltaFilesTable").encode()
-        self._not_indexing = Event()
-        self._not_indexing.set()
         self._api_workers = ThreadPoolExecutor(32, "api")
 
     def start_triggers(self) -> None:
@@ -74,10 +69,6 @@ class Server(LocalStack):
 
     def answer(self, request: Any) -> Reply | None:
         operation = request.headers.get("X-Amz-Target", b"")
-        # On AWS the index function has processors of its own. Here it would fall minutes behind
-        # the many threads that write records, so they wait while it works.
-        if operation.endswith(_WRITES) and self._records_table in request.body:
-            self._not_indexing.wait(_LONGEST_YIELD_SECONDS)
         reply = super().answer(request)
         if b"SendMessage" in operation:
             for queue in self.queues.values():
@@ -104,12 +95,8 @@ class Server(LocalStack):
         Thread(target=work, daemon=True).start()
 
     def _follow(self, stream: StreamTrigger) -> None:
-        self._not_indexing.clear()
-        try:
-            while stream.poll() == stream.batch_size:
-                pass
-        finally:
-            self._not_indexing.set()
+        while stream.poll() == stream.batch_size:
+            pass
         time.sleep(stream.window / 4)
 
     def _tick_on_time(self) -> None:

@@ -9,7 +9,7 @@ from domain.ports import Clock
 from infra.local import sandbox
 from infra.local.gateway import Gateway
 from infra.local.isolation import check_emulator, isolated
-from infra.local.lambdas import LocalFunctions
+from infra.local.lambdas import LocalFunction, LocalFunctions
 from infra.local.resources import create_resources
 from infra.local.runtime import Function
 from infra.local.template import FUNCTION, Template
@@ -45,6 +45,8 @@ class LocalStack:
         declared = self.template.resources(FUNCTION).items()
         handlers = (Function(logical_id, properties, clock) for logical_id, properties in declared)
         self.handlers = {function.name: function for function in handlers}
+        history = {self.handlers["history"].physical_name: LocalFunction(self.ask_history)}
+        self._own_functions = LocalFunctions(history)
         self.gateway = Gateway(self.template, self.invoke, clock)
         self.queues: dict[str, QueueTrigger] = {}
         """By the name of the function that each feeds, as are `streams`."""
@@ -54,7 +56,7 @@ class LocalStack:
         with ExitStack() as undo:
             undo.enter_context(isolated(self.endpoint_url, self.answer))
             if self.embedded:
-                undo.enter_context(sandbox.sandbox(self.clock))
+                undo.enter_context(sandbox.sandbox(self.clock, self._own_functions))
             os.environ.update(self.environment)
             create_resources(self.template)
             self._connect_triggers()
@@ -68,12 +70,17 @@ class LocalStack:
         """Call a deployed handler. Raises InvocationFailed."""
         return self.handlers[function](event)
 
+    def ask_history(self, event: Any) -> Any:
+        """For another function, which waits here even where AWS would not have it wait."""
+        return self.invoke("history", event)
+
     def tick(self) -> None:
         self.invoke("tick", {"second": self.clock.now().second // TICK_SECONDS * TICK_SECONDS})
 
     def answer(self, request: Any) -> Reply | None:
         """Answer one of botocore's HTTP requests, or leave it to the other emulator."""
-        reply = self.functions.answer(request)
+        reply = self._own_functions.answer(request, only_known=True)
+        reply = reply or self.functions.answer(request)
         if reply is None and self.embedded:
             return sandbox.answer(request)
         return reply

@@ -82,7 +82,10 @@ class Template:
 
     def environment(self) -> dict[str, str]:
         variables = self._document["Globals"]["Function"]["Environment"]["Variables"]
-        return {k: str(v) for k, v in self._resolve(variables).items() if v is not None}
+        variables = self._resolve(variables)
+        for function in self.resources(FUNCTION).values():  # here they all share one process
+            variables |= function.get("Environment", {}).get("Variables", {})
+        return {k: str(v) for k, v in variables.items() if v is not None}
 
     def ref(self, name: str) -> Any:
         if name in self._references:

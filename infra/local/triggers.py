@@ -1,6 +1,5 @@
 """Lambda's event source mappings: they read a queue or a stream and invoke a function."""
 
-import json
 from collections import deque
 from typing import Any
 
@@ -71,15 +70,16 @@ class QueueTrigger:
 
 
 class StreamTrigger:
-    """A failed batch blocks the stream. It is halved and retried, then sent to the destination."""
+    """A failed batch blocks the stream. It comes again until it succeeds."""
 
     def __init__(self, function: str, mapping: dict[str, Any], invoke: Invoke) -> None:
         self.function = function
         self.window: float = mapping.get("MaximumBatchingWindowInSeconds", 0)
         self.batch_size: int = mapping["BatchSize"]
-        self._mapping = mapping
+        if mapping["MaximumRetryAttempts"] != -1:
+            raise NotImplementedError("The local stack never gives up on a stream's batch")
         self._invoke = invoke
-        self._retries: deque[tuple[list[dict[str, Any]], int]] = deque()
+        self._retries: deque[list[dict[str, Any]]] = deque()
         table = client("dynamodb").describe_table(TableName=mapping["Stream"].rpartition("/")[2])
         self._arn = table["Table"]["LatestStreamArn"]
         streams = client("dynamodbstreams")
@@ -93,11 +93,9 @@ class StreamTrigger:
         ]
 
     def poll(self) -> int:
-        """Deliver one batch, and say how many records it had."""
-        records, attempt = self._retries.popleft() if self._retries else (self.receive(), 0)
-        if records:
-            self.deliver(records, attempt)
-        return len(records)
+        """Deliver one batch, and say how many records got through."""
+        records = self._retries.popleft() if self._retries else self.receive()
+        return len(records) if records and self.deliver(records) else 0
 
     def receive(self) -> list[dict[str, Any]]:
         for shard, iterator in enumerate(self._iterators):
@@ -109,31 +107,10 @@ class StreamTrigger:
                 return [record | {"eventSourceARN": self._arn} for record in reply["Records"]]
         return []
 
-    def deliver(self, records: list[dict[str, Any]], attempt: int = 0) -> None:
-        numbers = [record["dynamodb"]["SequenceNumber"] for record in records]
+    def deliver(self, records: list[dict[str, Any]]) -> bool:
         try:
-            failed = _failed(self._invoke(self.function, {"Records": records}), self._mapping)
+            self._invoke(self.function, {"Records": records})
         except InvocationFailed:
-            failed = {numbers[0]}
-        if not failed:
-            return
-        rest = records[next((n for n, number in enumerate(numbers) if number in failed), 0) :]
-        if len(rest) > 1 and self._mapping.get("BisectBatchOnFunctionError"):
-            half = len(rest) // 2  # halving does not count as a retry
-            self._retries.extendleft([(rest[half:], attempt), (rest[:half], attempt)])
-        elif attempt < self._mapping["MaximumRetryAttempts"]:
-            self._retries.appendleft((rest, attempt + 1))
-        else:
-            self._give_up(rest)
-
-    def _give_up(self, records: list[dict[str, Any]]) -> None:
-        batch = {
-            "streamArn": self._arn,
-            "startSequenceNumber": records[0]["dynamodb"]["SequenceNumber"],
-            "endSequenceNumber": records[-1]["dynamodb"]["SequenceNumber"],
-            "batchSize": len(records),
-        }
-        client("sqs").send_message(
-            QueueUrl=_queue_url(self._mapping["DestinationConfig"]["OnFailure"]["Destination"]),
-            MessageBody=json.dumps({"DDBStreamBatchInfo": batch}),
-        )
+            self._retries.appendleft(records)
+            return False
+        return True

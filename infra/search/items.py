@@ -1,29 +1,21 @@
-"""The index table's items. The keys of a generation start with its number.
+"""The index table's items.
 
-| pk                        | sk              | holds                              |
-|---------------------------|-----------------|------------------------------------|
-| `<generation>#<lane>#<n>` | time, did       | a posting's row                    |
-| `<generation>#counts#<n>` | kind and digest | a counter's share in shard n       |
-| `<generation>#<did>`      | `marker`        | what the index holds of that file  |
-| `layout`                  | `layout`        | the live generation and a rebuild  |
-| `mark#<mark>`             | `mark`          | the probes that have come through  |
+| pk            | sk             | holds                                            |
+|---------------|----------------|--------------------------------------------------|
+| `tail#<n>`    | time, and a tag | the rows of one batch of changes, in shard n     |
+| `mark#<mark>` | `mark`         | the probes that have come through                |
+| `layout`      | `layout`       | a sign that release 0.1 indexed the records      |
 """
 
+import zlib
 from collections.abc import Iterable
 from itertools import islice
-from typing import Any, Self
+from typing import Any
 
-from pynamodb.attributes import (
-    BinaryAttribute,
-    NumberAttribute,
-    UnicodeAttribute,
-    UnicodeSetAttribute,
-    VersionAttribute,
-)
+import msgspec
+from pynamodb.attributes import NumberAttribute, UnicodeAttribute
 
-from domain.configuration.configuration import Generation
 from domain.ports import Clock, Parallel
-from domain.search.ports import Position
 from infra import aws
 from infra.tables import Item, until_processed
 
@@ -37,49 +29,8 @@ class IndexItem(Item):
     expires = NumberAttribute(null=True)
 
 
-class RevisedItem(IndexItem):
-    revision = VersionAttribute()
-
-    def replacing(self, revision: int) -> Self:
-        """Saving it will fail unless this revision is stored. 0 stands for none."""
-        if revision:
-            self.revision = revision
-        return self
-
-
-class MarkerItem(RevisedItem):
-    body = BinaryAttribute(legacy_encoding=False)
-
-
-class CounterItem(IndexItem):
-    """Each measure is a further attribute."""
-
-    label = BinaryAttribute(legacy_encoding=False, null=True)
-    """Not JSON, whose escapes could take a long annotation key past the size of an item."""
-
-
-class LayoutItem(RevisedItem):
-    body = UnicodeAttribute()
-
-
-class MarkItem(IndexItem):
-    probes = UnicodeSetAttribute()
-
-
-def partition(generation: Generation, *parts: object) -> str:
-    return "#".join(map(str, (generation.number, *parts)))
-
-
-def sort_key(position: Position) -> str:
-    return f"{position[0]:012x}{position[1]}"
-
-
-def position_of(key: str) -> Position:
-    return int(key[:12], 16), key[12:]
-
-
-def key_of(pk: str, sk: str) -> dict[str, Any]:
-    return {"pk": {"S": pk}, "sk": {"S": sk}}
+def pack(value: object) -> bytes:
+    return zlib.compress(msgspec.json.encode(value))
 
 
 def write_all(

@@ -5,14 +5,13 @@ from unittest.mock import patch
 
 from botocore.client import BaseClient
 
-from domain.search.projection import Projector, Write
+from domain.search.rows import row_of
 from functions.wiring.core import wiring
-from infra.search.writer import DynamoIndexWriter
 from tests.bench.billing import backend
 
 
 def load(files):
-    """The real store and projector make the items. Their puts go straight into moto's tables."""
+    """The real store makes the items. Their puts go straight into moto's tables."""
     services, make_call = wiring(), BaseClient._make_api_call
 
     def put(table, item):
@@ -34,14 +33,15 @@ def load(files):
             return make_call(client, operation, params)
         return {}
 
-    writer = DynamoIndexWriter(services.settings.index_table, services.clock, services.parallel)
-    projector = Projector(writer, services.deltafiles, services.clock, services.parallel)
-    live, files = services.reading().index.layout().live, iter(files)
-    with (
-        patch.object(BaseClient, "_make_api_call", shortcut),
-        patch.object(backend().get_table(services.settings.deltafiles_table), "stream_shard", None),
-    ):
-        while batch := list(islice(files, 1000)):
+    files = iter(files)
+    while batch := list(islice(files, 1000)):
+        with (
+            patch.object(BaseClient, "_make_api_call", shortcut),
+            patch.object(
+                backend().get_table(services.settings.deltafiles_table), "stream_shard", None
+            ),
+        ):
             for file in batch:
                 services.deltafiles.save(file)
-            projector.project(live, {file.did: Write(1, file) for file in batch})
+        services.tail.append([row_of(file) for file in batch])
+    services.index.function.wake(None)  # it merges them, if they are many

@@ -26,8 +26,9 @@ class Usage:
     round_trips: int = 0
     """The longest chain of calls in which each waits for the one before."""
 
-    def total(self, measure, *, without=None):
-        return sum(used[measure] for name, used in self.by_function.items() if name != without)
+    def total(self, measure, *, without=()):
+        left_out = [without] if isinstance(without, str) else without
+        return sum(used[measure] for name, used in self.by_function.items() if name not in left_out)
 
 
 @contextmanager
@@ -75,7 +76,11 @@ def metered(stack):
     handlers = {name: partial(counted, name, each) for name, each in stack.handlers.items()}
     stack.interceptors.append(meter)
     try:
-        with patch.object(wiring(), "parallel", side_by_side), patch.dict(stack.handlers, handlers):
+        with (
+            patch.object(wiring().tail, "parallel", side_by_side),
+            patch.object(wiring(), "parallel", side_by_side),
+            patch.dict(stack.handlers, handlers),
+        ):
             yield usage
     finally:
         stack.interceptors.remove(meter)

@@ -13,6 +13,6 @@ SAMPLES = {
 
 
 def check_result(result):
-    reported = result or {}
+    reported = result if isinstance(result, dict) else {}
     assert reported.get("statusCode", 200) == 200, result
     assert not reported.get("batchItemFailures"), result

@@ -31,7 +31,7 @@ def ungranted(template, calls):
     """Each (function, action, resource) that AWS would have denied."""
     roles = statements_by_function(template)
     needs = {
-        (call.function, f"{call.service}:{action}", resource)
+        (call.function, f"{call.service.removesuffix('streams')}:{action}", resource)
         for call in calls
         for action, resource in _needs(call)
     }
@@ -46,7 +46,7 @@ def statements_by_function(template):
     }
     roles = {
         template.ref(name): [
-            *role["Policies"],
+            *role.get("Policies", ()),
             *(shared[arn] for arn in role["ManagedPolicyArns"] if ":aws:policy/" not in arn),
         ]
         for name, role in template.resources("AWS::IAM::Role").items()
@@ -84,6 +84,8 @@ def _needs(call):
             yield action, f"{arn}table/{params['TableName']}/index/{index}"
         case "dynamodb", _:
             yield action, f"{arn}table/{params['TableName']}"
+        case "dynamodbstreams", {"StreamArn": stream}:
+            yield action, stream.partition("/stream/")[0]
         case "s3", _:
             yield from _s3_needs(action, params)
         case "sqs", {"QueueUrl": url}:

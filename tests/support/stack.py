@@ -51,7 +51,8 @@ class Call:
 class Stack(LocalStack, Api):
     """Use it as `with Stack() as stack:`. Keywords are template parameters, such as `Shards=2`.
 
-    Functions are named by their folders: api, action, dead_letter, bulk, inbox, index and tick.
+    Functions are named by their folders: api, action, dead_letter, bulk, inbox, index, history
+    and tick.
     """
 
     def __init__(self, clock=None, endpoint_url=None, **parameters):
@@ -62,6 +63,7 @@ class Stack(LocalStack, Api):
         self.failures: list[Exception] = []
         """Each invocation that raised, or that reported a failed message."""
         self.allow_failures = False
+        self._unheard = []
         self.runs_while_waiting = ["index", "bulk"]
         """The functions that get their turn while the api or bulk function waits for them."""
 
@@ -120,9 +122,21 @@ class Stack(LocalStack, Api):
         except InvocationFailed as failure:
             self._fail(failure)
             raise
+        if self._unheard:
+            raise AssertionError("The history function failed") from self._unheard.pop().__cause__
         if isinstance(result, dict) and (failed := result.get("batchItemFailures")):
             self._fail(InvocationFailed(f"The {function} function failed {failed}; see its log"))
         return result
+
+    def ask_history(self, event):
+        """Within its caller's invocation. The tick does not hear of a failure, so the test does."""
+        try:
+            with _running("history"):
+                return self.handlers["history"](event)
+        except InvocationFailed as failure:
+            self.failures.append(failure)
+            self._unheard += [] if self.allow_failures else [failure]
+            raise
 
     def _fail(self, failure):
         self.failures.append(failure)
@@ -161,6 +175,12 @@ class Stack(LocalStack, Api):
         """Drain the stream. Gives the number of records delivered."""
         with self._allowing(allow_failures):
             return sum(sum(iter(stream.poll, 0)) for stream in self.streams.values())
+
+    def merge(self):
+        """Move every change so far into the Parquet table, as happens when they have waited."""
+        self.index()
+        with patch("domain.search.upkeep.MERGE_ROWS", 1):
+            self.invoke("history", {})
 
     def tick(self, *, allow_failures=False):
         with self._allowing(allow_failures), suppress(InvocationFailed):

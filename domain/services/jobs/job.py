@@ -82,6 +82,7 @@ class Job(Value, kw_only=True):
     state: JobState = JobState.RUNNING
     finished: datetime | None = None
     error: str | None = None
+    warning: str | None = None
     selector: Selector | None = None
     selected: int = 0
     succeeded: int = 0

@@ -38,3 +38,6 @@ class IndexMarks(Protocol):
 
     def has_reached(self, mark: str) -> bool:
         """Whether the index holds every write that was made before the mark."""
+
+    def is_sure(self, mark: str) -> bool:
+        """False if the mark is too few probes for the stream, so reaching it proves less."""

@@ -92,7 +92,10 @@ def preview(bulk: Bulk, request: Request, after: str | None, until: datetime) ->
         why = passed_over and f"DeltaFile with did {did} {passed_over}"
         return _Verdict(did, selected, failure(file) or why)
 
-    for page in bulk.select.pages(Wanted(scope.asked, PAGE_FILES), found.place, until):
+    for page in bulk.select.pages(
+        Wanted(scope.asked, PAGE_FILES, partial=True), found.place, until
+    ):
+        found.index_caught_up &= not page.incomplete
         for verdict in filter(None, judge_each(bulk, page.dids, judge)):
             found.add(verdict)
         found.place = page.cursor
@@ -106,7 +109,7 @@ def _begin(bulk: Bulk, request: Request, until: datetime) -> Preview:
         return Preview(began=began, index_caught_up=True)
     mark, until = bulk.index.mark(), min(until, began + _WAIT_FOR_INDEX)
     caught_up = bulk.wait_for(lambda: bulk.index.has_reached(mark), until)
-    return Preview(began=began, index_caught_up=caught_up)
+    return Preview(began=began, index_caught_up=caught_up and bulk.index.is_sure(mark))
 
 
 def _read(cursor: str) -> Preview:

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from domain.search.facts import millis
+from domain.search.rows import millis
 from domain.search.selection import Selection, Wanted
 from domain.services.jobs.change_files import Read, read_each, trial
 from domain.services.jobs.job import CHUNK_FILES, Chunk, Job, Selector
@@ -30,6 +30,10 @@ _END_OF_TIME = 2**53
 _WATCHED = timedelta(seconds=20)
 """A mutation may be waiting for a job this young, so it looks at the index more often."""
 _GIVE_UP_ON_INDEX = timedelta(hours=1)
+_UNSURE = (
+    "The records' stream has too many shards to be sure that search had caught up, so a file that "
+    "changed just before the job may have been missed. Run it again for those."
+)
 
 
 def select_files(bulk: Bulk, job: Job, selector: Selector) -> None:
@@ -94,6 +98,10 @@ def _take_page(bulk: Bulk, job: Job, request: Request, following: Selector) -> N
         page = _failures(bulk, request.retry_of, following.cursor, size)
     else:
         page = _find(bulk, job, request, following, size)
+    if page.incomplete and following.caught_up:  # the second pass must miss nothing
+        unmoved = replace(job.selector or following, step=following.step, caught_up=True)
+        _put_off(bulk, job, unmoved, bulk.now() - job.created)
+        return
     dids, has_more = page.dids[:room], len(page.dids) > room
     chunks = [
         Chunk(
@@ -114,6 +122,8 @@ def _take_page(bulk: Bulk, job: Job, request: Request, following: Selector) -> N
         if not job.selector or job.selector.step != following.step - 1:
             return []
         job.selector, job.has_more, job.restarts = None if ended else following, has_more, 0
+        if following.mark and not bulk.index.is_sure(following.mark):
+            job.warning = _UNSURE
         job.selected += len(dids)
         job.chunks += len(chunks)
         return chunks
@@ -130,7 +140,8 @@ def _failures(bulk: Bulk, id: str, cursor: str | None, size: int) -> Selection:
 def _find(bulk: Bulk, job: Job, request: Request, selector: Selector, size: int) -> Selection:
     """The next files to take. It moves the selector's place in time."""
     scope, by_modified = Scope(request, job.created), request.order == "modified"
-    page = bulk.select.page(Wanted(scope.filter, size, request.order), selector.cursor)
+    wanted = Wanted(scope.filter, size, request.order, partial=True)
+    page = bulk.select.page(wanted, selector.cursor)
     selector.reached = _END_OF_TIME if page.cursor is None else (page.position or (0,))[0]
     if by_modified:  # a file moves along this order, so any chunk may hold it
         taken = {did for chunk in bulk.jobs.chunks(job, range(job.chunks)) for did in chunk.dids}
@@ -154,7 +165,7 @@ def _find(bulk: Bulk, job: Job, request: Request, selector: Selector, size: int)
 
     judged = zip(dids, judge_each(bulk, dids, place), strict=True)
     places = {did: at for did, at in judged if at is not None}
-    return Selection(sorted(places, key=places.__getitem__), page.cursor)
+    return Selection(sorted(places, key=places.__getitem__), page.cursor, None, page.incomplete)
 
 
 def _not_taken(bulk: Bulk, job: Job, selector: Selector, candidates: list[str]) -> list[str]:

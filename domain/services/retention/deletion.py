@@ -66,6 +66,7 @@ def _mark(bulk: Bulk, work: RetentionDelete, rule: Rule, files: list[DeltaFile])
             lender.lend(file)
         if rule.deletes_record:
             file.deleting = True
+            file.content_deleted_reason = file.content_deleted_reason or rule.name  # for history
         else:
             file.content_deleted, file.content_deleted_reason = now, rule.name
 

@@ -12,8 +12,7 @@ import msgspec
 
 from domain.configuration.configuration import Configuration
 from domain.errors import Conflict
-from domain.search.ports import Position
-from domain.search.reading import ROWS_PER_RECORD
+from domain.search.rows import Position
 from domain.search.selection import Wanted, cursor_at
 from domain.services.ports import Bulk
 from domain.services.retention.loans import batches
@@ -25,8 +24,8 @@ FILES_IN_A_STEP = 2000
 _INDEX_LAG = timedelta(minutes=2)
 _LEAST_REST = timedelta(minutes=1)
 _MOST_REST = timedelta(days=1)
-# So full passes read about 1,000 rows for each five minutes.
-REST_PER_ROW = timedelta(milliseconds=300)
+# So full passes read about 50 records for each five minutes.
+REST_PER_FILE = timedelta(seconds=6)
 _STATE_KEPT = timedelta(days=7)
 
 
@@ -69,7 +68,7 @@ def step(bulk: Bulk, work: RetentionPass, rule: Rule) -> None:
 
     filter = rule.filter(current.started)
     setattr(filter, f"{leg.time}_after", leg.since)
-    wanted = Wanted(filter, FILES_IN_A_STEP, leg.time, at_rest=True, consistent=False)
+    wanted = Wanted(filter, FILES_IN_A_STEP, leg.time, at_rest=True, partial=True)
     page = bulk.select.page(wanted, cursor_at(leg.position))
     bulk.queue.send(
         [for_policies(RetentionDelete(rule=work.rule, dids=chunk)) for chunk in batches(page.dids)]
@@ -77,8 +76,10 @@ def step(bulk: Bulk, work: RetentionPass, rule: Rule) -> None:
     if page.cursor:
         legs.insert(0, msgspec.structs.replace(leg, position=page.position))
     next_full = current.next_full
-    if leg.since is None:
-        rest = REST_PER_ROW * (page.rows_read + ROWS_PER_RECORD * len(page.dids))
+    if page.incomplete:  # only a full pass finds what this one may have missed
+        next_full = current.started
+    elif leg.since is None:
+        rest = REST_PER_FILE * max(1, len(page.dids))
         next_full = min(next_full + rest, current.started + _MOST_REST)
     # Each tick adds a message to a long pass. Of two that took the same step, one goes on.
     with suppress(Conflict):

@@ -49,5 +49,7 @@ class Tick:
             duties["watch"] = lambda: bulk.queue.send([WATCH])
         if asked := configuration.index_rebuild:
             duties["index rebuild"] = lambda: self.rebuilder.advance(asked)
+        elif turn % 12 == 10:
+            duties["history"] = lambda: self.rebuilder.function.wake(None)
         duties["plugins"] = lambda: self.plugins.watch(configuration, turn, engine.parallel)
         return duties

@@ -7,7 +7,8 @@ from domain.errors import Refused
 from domain.model.deltafile import DeltaFile, DeltaFileStage
 from domain.search import stats, unions
 from domain.search.filters import DeltaFilesFilter
-from domain.search.pages import DEFAULT_LIMIT, Order, Page
+from domain.search.pages import DEFAULT_LIMIT, Page
+from domain.search.questions import SORT_FIELDS, Order
 from domain.search.reading import Reading
 from domain.values import parse
 from functions.api.binding import field, query
@@ -27,7 +28,17 @@ class _DeltaFiles:
 
 def reading(call: Call, field_name: str) -> Reading:
     """The reply's extensions will show what it has read."""
+
+    def warn(why: str) -> None:
+        error = {
+            "message": f"DeltaFiles may be missing. {why}",
+            "extensions": {"code": "INCOMPLETE"},
+        }
+        if error not in call.errors:
+            call.errors.append(error)
+
     opened = call.wiring.reading(call.deadline)
+    opened.warn = warn
     opened.usage.field = field_name
     call.extensions.setdefault("search", []).append(opened.usage)
     return opened
@@ -45,7 +56,7 @@ def delta_files(
     page = Page(
         reading(call, "deltaFiles"),
         parse(filter or {}, DeltaFilesFilter),
-        Order(order_by["field"], order_by["direction"] == "DESC") if order_by else Order(),
+        _order(**order_by) if order_by else Order(),
         limit=limit if limit > 0 else DEFAULT_LIMIT,
         offset=offset,
         after=after,
@@ -90,12 +101,12 @@ def last_with_name(call: Call, name: str) -> DeltaFile | None:
 
 @query("errorMetadataUnion")
 def error_metadata_union(call: Call, dids: list[str]) -> list[unions.ActionKeyValues]:
-    return unions.error_metadata(_listed(reading(call, "errorMetadataUnion"), dids))
+    return unions.error_metadata(reading(call, "errorMetadataUnion").listed(dids))
 
 
 @query("sourceMetadataUnion")
 def source_metadata_union(call: Call, dids: list[str]) -> list[unions.KeyValues]:
-    return unions.source_metadata(_listed(reading(call, "sourceMetadataUnion"), dids))
+    return unions.source_metadata(reading(call, "sourceMetadataUnion").listed(dids))
 
 
 def _last(source: Reading, filter: DeltaFilesFilter, time: str, last: int) -> list[DeltaFile]:
@@ -105,5 +116,7 @@ def _last(source: Reading, filter: DeltaFilesFilter, time: str, last: int) -> li
     return page.files
 
 
-def _listed(source: Reading, dids: list[str]) -> list[DeltaFile]:
-    return list(source.listed(dids).values())
+def _order(field: str, direction: str) -> Order:
+    if field not in SORT_FIELDS:
+        raise Refused(f"Cannot order by {field[:40]!r}. Use {', '.join(SORT_FIELDS)}")
+    return Order(field, direction == "DESC")

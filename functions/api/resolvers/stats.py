@@ -2,7 +2,6 @@
 
 from functools import cached_property
 
-from domain.model.deltafile import DeltaFileStage
 from domain.search import stats
 from domain.search.reading import Reading
 from functions.api.binding import query
@@ -13,9 +12,9 @@ from functions.api.resolvers.search import reading
 class _Stats:
     def __init__(self, source: Reading) -> None:
         totals = stats.totals(source)
-        self.total_count = stats.files_in(totals)
-        self.in_flight_count = totals[DeltaFileStage.IN_FLIGHT]
-        self.in_flight_bytes = totals["in_flight_bytes"]
+        self.total_count = totals["all"]
+        self.in_flight_count = totals["in flight"]
+        self.in_flight_bytes = totals["bytes in flight"]
         self.warm_queued_count = totals["warm"]
         self.cold_queued_count = self.rate_limited_count = totals["cold"]
         self.paused_count = totals["paused"]
@@ -47,7 +46,7 @@ def total_count(call: Call) -> int:
 
 @query("countUnacknowledgedErrors")
 def count_unacknowledged_errors(call: Call) -> int:
-    return stats.totals(reading(call, "countUnacknowledgedErrors"))["unacknowledged"]
+    return stats.unacknowledged_files(reading(call, "countUnacknowledgedErrors"))
 
 
 @query("annotationKeys")

@@ -16,7 +16,7 @@ from tests.support.stack import Stack
 NEEDS_LINUX = True
 
 _BARE = "bare: one query, one item"
-_API_BUDGET = 1.5
+_API_BUDGET = 1.3
 
 
 def run(report):
@@ -60,6 +60,8 @@ def _round(stack):
     yield cold("api", "an ingress", lambda: passthrough.ingest(stack))
     yield cold("action", "a transform and an egress", lambda: stack.deliver("action"))
     yield cold("index", "a batch of changes", stack.index)
+    stack.merge()
+    yield cold("history", "a search", lambda: stack.graphql(page))
     bucket = stack.template.ref("ContentBucket")
     client("s3").put_object(
         Bucket=bucket, Key=f"inbox/{passthrough.SOURCE}/{did}", Body=passthrough.BODY

@@ -4,31 +4,42 @@ from collections import Counter, defaultdict
 from statistics import mean, median
 from unittest.mock import patch
 
+from domain.search.ports import TAIL_KEPT
+from domain.search.upkeep import DELETED_KEPT
 from functions.wiring.core import wiring
 from tests.bench import billing, prices
 from tests.bench.meter import metered
-from tests.bench.scenarios import idle, passthrough, warm
-from tests.support import policies
+from tests.bench.scenarios import history, idle, passthrough, warm
 from tests.support.listener import Listener
 from tests.support.stack import Stack
 
 NEEDS_LINUX = True
 
-_IDLE_BUDGET = 7
+_IDLE_BUDGET = 6.5
+_BUDGETS = {1: 28, 100: 21}
+"""Dollars for a million files, by files a second."""
 _STANDARD_TRANSITIONS = 4  # into each of three steps, and out of the last
+_TAIL_READS = 3  # by the merge, and by the bulk and history functions for retention
 _DAY = 24 * 3600
 
 
 def run(report):
     timed = warm.measured()  # before this stack opens, since there is one sandbox
+    sizes = history.sizes(report)
+    upkeep = {1: history.measured(sizes[0]), 100: history.measured(sizes[-1])}
     with Listener() as listener, Stack() as stack:
         passthrough.set_up(stack, listener)
-        passthrough.pass_one(stack, shared=True)  # stores the index's layout
-        _age_off(stack)
+        passthrough.pass_one(stack)
+        stack.merge()
+        passthrough.age_off(stack)
+        stack.merge()
+        stack.clock.advance(60)
+        stack.merge()
         stack.tick()
-        idle_month = _idle_month(report, stack, timed)
+        idle_month = _idle_month(report, stack, timed, upkeep[1])
         with patch.object(wiring(), "count", wraps=wiring().count) as count:
-            million = _million_files(report, stack, timed)
+            million = _million_files(report, stack, timed, 1, upkeep[1])
+        _million_files(report, stack, timed, 100, upkeep[100])
     metrics = len({call.args[0] for call in count.call_args_list}) * prices.METRIC_MONTH
     ours, node = million.total(), prices.NODE_HOUR * prices.MONTH_SECONDS / 3600
     needed_anyway = ("gateway", "S3 requests", "Lambda: api", "Lambda: action")
@@ -50,7 +61,7 @@ def run(report):
     )
 
 
-def _idle_month(report, stack, timed):
+def _idle_month(report, stack, timed, upkeep):
     used = defaultdict(Counter)
     for usage in idle.rotation(stack):
         for function, measures in usage.by_function.items():
@@ -60,6 +71,7 @@ def _idle_month(report, stack, timed):
     cpu_a_call = median(each.cpu_ms for each in ticks) * idle.TURNS / used["tick"]["calls"]
     for measures in used.values():
         measures["cpu ms"] = cpu_a_call * measures["calls"]
+    used["history"].update(upkeep.retention)  # the engine's own CPU time and requests
     used["tick"]["log bytes"] = mean(each.log_bytes for each in ticks) * idle.TURNS
 
     bill = _bill(stack, used, times=prices.MONTH_SECONDS / (idle.TURNS * idle.TICK_SECONDS))
@@ -72,45 +84,57 @@ def _idle_month(report, stack, timed):
     return bill.total()
 
 
-def _million_files(report, stack, timed):
+def _million_files(report, stack, timed, rate, upkeep):
+    files = warm.FILES if rate == 1 else passthrough.FULL_BATCH_FILES
     before = _stored_bytes(stack)
     with metered(stack) as usage:
-        for _ in range(warm.FILES):
-            passthrough.pass_one(stack, shared=True)
-        kept = _stored_bytes(stack) - before
-        _age_off(stack)
+        if rate == 1:
+            with passthrough.one_change_to_a_batch(stack):
+                for _ in range(files):
+                    passthrough.pass_one(stack)
+                kept = _stored_bytes(stack) - before
+                passthrough.age_off(stack)
+        else:
+            passthrough.pass_a_full_batch(stack)
+            kept = _stored_bytes(stack) - before
+            passthrough.age_off(stack)
+    kept["IndexTable"] = (_stored_bytes(stack) - before)["IndexTable"]
     used = usage.by_function
-    used["api"]["gateway requests"] = warm.FILES
-    used["action"]["sink requests"] = warm.FILES
-    for function in ("api", "action", "index"):
-        used[function]["cpu ms"] = median(each.cpu_ms for each in timed[function]) * warm.FILES
-        used[function]["log bytes"] = sum(each.log_bytes for each in timed[function])
-    for function, invocations in timed["deletion"].items():
-        used[function]["cpu ms"] += sum(each.cpu_ms for each in invocations)
-        used[function]["log bytes"] += sum(each.log_bytes for each in invocations)
+    used["api"]["gateway requests"] = files
+    used["action"]["sink requests"] = files
+    for function in ("api", "action"):
+        used[function]["cpu ms"] = median(each.cpu_ms for each in timed[function]) * files
+        used[function]["log bytes"] = mean(each.log_bytes for each in timed[function]) * files
+    batch_ms = median(each.cpu_ms for each in timed["index" if rate == 1 else "full batch"])
+    used["index"]["cpu ms"] = batch_ms * used["index"]["invocations"]
+    used["bulk"]["cpu ms"] = sum(each.cpu_ms for each in timed["deletion"]) * files / warm.FILES
+    # Merges are measured on a table of the size that this rate fills, and not on these few files.
+    merges = files / (rate * history.SECONDS_BETWEEN_MERGES[rate])
+    used["history"] = Counter({measure: n * merges for measure, n in upkeep.merge[rate].items()})
+    used["history"]["read units"] = used["index"]["write units"] * _TAIL_READS / 4
 
-    times = prices.MILLION / warm.FILES
+    times = prices.MILLION / files
     bill = _bill(stack, used, times)
-    months = wiring().settings.age_off_days * _DAY / prices.MONTH_SECONDS
-    tables = kept * times * (prices.TABLE_GB_MONTH + prices.RECOVERY_GB_MONTH)
-    content = len(passthrough.BODY) * prices.MILLION * prices.S3_GB_MONTH
-    bill["storage until age-off"] = (tables + content) / prices.GB * months
-    _print(report, "A million passthroughs, from ingress to deletion", bill)
-    report.heading("One passthrough, from ingress to deletion (billed time is calculated)")
+    days = {"DeltaFilesTable": wiring().settings.age_off_days, "IndexTable": TAIL_KEPT.days}
+    tables = sum(kept[table] * days[table] for table in days) * times
+    objects = len(passthrough.BODY) * days["DeltaFilesTable"]
+    objects += upkeep.bytes_a_row * (days["DeltaFilesTable"] + DELETED_KEPT.days)
+    replaced = used["history"]["bytes written"] * times  # kept until the daily vacuum
+    bill["storage"] = (
+        tables * (prices.TABLE_GB_MONTH + prices.RECOVERY_GB_MONTH)
+        + (objects * prices.MILLION + replaced) * prices.S3_GB_MONTH
+    ) * (_DAY / prices.MONTH_SECONDS / prices.GB)
+    _print(report, f"A million passthroughs at {rate} a second", bill, _BUDGETS[rate])
+    report.heading("One of those, from ingress to deletion (billed time is calculated)")
     for function, measures in used.items():
         billed = _billed_ms(measures, stack.handlers[function].properties["MemorySize"])
         report.line(
             function,
-            billed_ms=round(billed / warm.FILES),
-            write_units=measures["write units"] / warm.FILES,
-            read_units=measures["read units"] / warm.FILES,
+            billed_ms=round(billed / files, 1),
+            write_units=measures["write units"] / files,
+            read_units=measures["read units"] / files,
         )
     return bill
-
-
-def _age_off(stack):
-    policies.run_passes(stack, after=wiring().settings.age_off_days * _DAY + 1)
-    assert not policies.stored_objects(stack)
 
 
 def _bill(stack, used, times):
@@ -146,11 +170,12 @@ def _billed_ms(measures, megabytes):
 
 
 def _stored_bytes(stack):
-    return sum(
-        billing.item_size(item.to_json()["Attributes"]) + prices.ITEM_OVERHEAD_BYTES
-        for table in billing.backend().tables.values()
-        for item in table.all_items()
-    )
+    def size(name):
+        items = billing.backend().get_table(stack.template.ref(name)).all_items()
+        sizes = (billing.item_size(item.to_json()["Attributes"]) for item in items)
+        return sum(each + prices.ITEM_OVERHEAD_BYTES for each in sizes)
+
+    return Counter({name: size(name) for name in ("DeltaFilesTable", "IndexTable")})
 
 
 def _print(report, work, bill, budget=None):

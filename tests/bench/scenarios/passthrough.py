@@ -1,7 +1,10 @@
 """A 1 KB file through a source, a one-action transform and a sink."""
 
+from unittest.mock import patch
+
+from functions.wiring.core import wiring
 from tests.bench.meter import metered
-from tests.support import flows
+from tests.support import flows, policies
 from tests.support.listener import Listener
 from tests.support.stack import Stack
 
@@ -24,17 +27,21 @@ def ingest(stack):
     return stack.ingest(SOURCE, BODY, name="orders-2026-03-02.csv")
 
 
-def pass_one(stack, *, shared):
-    """The file is alone in its stream batches, so it shares the counters' cost with no other."""
+def pass_one(stack):
     ingest(stack)
-    while True:
+    while stack.deliver():
         stack.clock.advance(0.25)
-        if not stack.deliver():
-            break
-    stream = stack.streams["index"]
-    records = stream.receive()
-    for batch in [records] if shared else [[record] for record in records]:
-        stream.deliver(batch)
+    stack.index()
+
+
+def one_change_to_a_batch(stack):
+    """The worst batching, as at a file a second."""
+    return patch.object(stack.streams["index"], "batch_size", 1)
+
+
+def age_off(stack):
+    policies.run_passes(stack, after=wiring().settings.age_off_days * 24 * 3600 + 1)
+    assert not policies.stored_objects(stack)
 
 
 def pass_a_full_batch(stack):
@@ -45,26 +52,27 @@ def pass_a_full_batch(stack):
 
 
 def run(report):
-    report.heading(f"Passthrough, for each of {_FILES} files")
-    with Listener() as listener, Stack() as stack:
+    report.heading(f"Passthrough, for each of {_FILES} files, each change in a batch of its own")
+    with Listener() as listener, Stack() as stack, one_change_to_a_batch(stack):
         set_up(stack, listener)
-        pass_one(stack, shared=True)  # stores the index's layout
-        for work, shared, budget in (
-            ("its changes share a stream batch", True, 25),
-            ("each change is a batch", False, 45),
-        ):
-            with metered(stack) as usage:
-                for _ in range(_FILES):
-                    pass_one(stack, shared=shared)
-            report.line(
-                work,
-                write_units=(usage.total("write units") / _FILES, budget),
-                read_units=usage.total("read units") / _FILES,
-                index_calls=usage.by_function["index"]["calls"] / _FILES,
-                other_calls=(usage.total("calls", without="index") / _FILES, 14),
-            )
-        assert len(listener.delivered) == 2 * _FILES + 1
-        assert stack.graphql("{ totalCount }") == {"totalCount": 2 * _FILES + 1}
+        with metered(stack) as flowing:
+            for _ in range(_FILES):
+                pass_one(stack)
+        assert stack.graphql("{ totalCount }") == {"totalCount": _FILES}
+        with metered(stack) as deleting:
+            age_off(stack)
+        assert len(listener.delivered) == _FILES
+    for work, usages, units, calls in (
+        ("until it is delivered", [flowing], None, 12),
+        ("from ingress to deletion", [flowing, deleting], 16, None),
+    ):
+        others = sum(each.total("calls", without=("index", "history")) for each in usages)
+        report.line(
+            work,
+            write_units=(sum(each.total("write units") for each in usages) / _FILES, units),
+            index_calls=sum(each.by_function["index"]["calls"] for each in usages) / _FILES,
+            other_calls=(others / _FILES, calls),
+        )
     _under_load(report)
 
 

@@ -1,5 +1,7 @@
-"""Each shape of query, at two table sizes ten times apart."""
+"""What searches read in DynamoDB, at two table sizes ten times apart."""
 
+import time
+from functools import partial
 from random import Random
 from uuid import UUID
 
@@ -7,38 +9,30 @@ from domain.model.flow import FlowType
 from functions.api.scalars import format_time
 from tests.bench.loading import load
 from tests.bench.meter import metered
-from tests.integration.search.samples import at, deltafile, dids_in, flow, search
+from tests.bench.scenarios import passthrough
+from tests.integration.search.samples import at, deltafile, dids_in, flow, found, search
+from tests.support.listener import Listener
+from tests.support.served import Served, eventually
 from tests.support.stack import Stack
 
 _SIZES = (2_000, 20_000)
-_RARE = 60
-"""How many files, the oldest, have the rare source and the rare annotation at either size."""
 _FLOWS = 20
 
-_INDEXED = {
-    "no filter": {},
+_TROUBLED = {
     "stage ERROR": {"stage": "ERROR"},
-    "common source": {"dataSources": ["orders"]},
-    "rare source": {"dataSources": ["rare"]},
-    "common annotation": {"annotations": [{"key": "region", "value": "north"}]},
-    "rare annotation": {"annotations": [{"key": "batch", "value": "rare"}]},
-    "transform": {"transforms": ["normalize-records-3"]},
-    "sink": {"dataSinks": ["deliver-to-warehouse"]},
-    "topic": {"topics": ["raw"]},
     "unacknowledged, in a time range": {
         "errorAcknowledged": False,
         "modifiedAfter": format_time(at(0)),
     },
-    "common source and rare annotation": {
-        "dataSources": ["rare", "orders"],
-        "annotations": [{"key": "batch", "value": "rare"}],
-    },
+    "part of a cause": {"errorCause": "FAILED TO"},
+    "paused": {"paused": True},
 }
 _COUNTERS = {
     "deltaFileStats": "{ totalCount inFlightCount inFlightBytes pausedCount oldestInFlightDid }",
     "totalCount": "",
     "countUnacknowledgedErrors": "",
     "annotationKeys": "",
+    "errorSummaryByMessage": "{ totalCount countPerMessage { message count } }",
     "errorSummaryByFlow": "{ totalCount countPerFlow { flow count } }",
     "filteredSummaryByFlow": "{ totalCount countPerFlow { flow count } }",
 }
@@ -47,86 +41,79 @@ _COUNTERS = {
 def files(first, stop):
     random = Random(first)
     for number in range(first, stop):
-        time, rare = at(number), number < _RARE
-        state = random.choices(["COMPLETE", "ERROR", "FILTERED", "IN_FLIGHT"], [84, 10, 3, 3])[0]
+        when = at(number)
+        state = random.choices(["COMPLETE", "ERROR", "FILTERED", "PAUSED"], [83, 10, 3, 4])[0]
         cause = f"Failed to parse the document: unexpected token in field {random.randrange(5)}"
         name = f"normalize-records-{random.randrange(_FLOWS)}"
-        flows = [flow(name, state, cause=cause, time=time, publish_topics=["normalized"])]
+        flows = [flow(name, state, cause=cause, time=when, publish_topics=["normalized"])]
         if state == "COMPLETE":
-            flows.append(flow("deliver-to-warehouse", type=FlowType.DATA_SINK, time=time))
+            flows.append(flow("deliver-to-warehouse", type=FlowType.DATA_SINK, time=when))
         yield deltafile(
             *flows,
             did=str(UUID(int=random.getrandbits(128))),
-            source="rare" if rare else random.choices(["orders", "logs"], [3, 1])[0],
+            source=random.choices(["orders", "logs"], [3, 1])[0],
             name=f"export-{number:06}-{random.randbytes(4).hex()}.json",
-            time=time,
+            time=when,
             size=random.randrange(10**6),
-            annotations={"batch": "rare"} if rare else {"region": "north"},
+            annotations={"region": "north"},
         )
 
 
 def run(report):
-    with Stack() as stack:
+    with Listener() as listener, Stack() as stack:
+        passthrough.set_up(stack, listener)
         loaded = 0
         for size in _SIZES[:1] if report.quick else _SIZES:
             load(files(loaded, size))
+            stack.clock.advance(60)
+            stack.merge()
             loaded = size
-            report.heading(f"Search, {size:,} DeltaFiles: pages of 50")
-            _indexed(report, stack)
-            _walked(report, stack)
-            _counters(report, stack)
+            report.heading(f"Search among {size:,} DeltaFiles, warm, at one file a second")
+            _flow_for(stack, 10)
+            for work, filter in _TROUBLED.items():
+                reply, usage = _warm(stack, partial(search, stack, filter=filter, counted=False))
+                assert len(dids_in(reply)) == 50
+                _line(report, f"a page of 50: {work}", usage, 100, 4)
+            reply, usage = _warm(stack, partial(search, stack, counted=False))
+            _line(report, "a page of 50: no filter", usage)
+            for name, selection in _COUNTERS.items():
+                _, usage = _warm(stack, partial(stack.graphql, f"{{ {name} {selection} }}"))
+                _line(report, name, usage, 50)
+    _delay(report)
 
 
-def _page(stack, **arguments):
+def _flow_for(stack, seconds):
+    with passthrough.one_change_to_a_batch(stack):
+        for _ in range(seconds):
+            passthrough.pass_one(stack)
+            stack.clock.advance(0.75)
+
+
+def _warm(stack, ask):
+    """Asked again after five seconds, as the console does."""
+    ask()
+    _flow_for(stack, 5)
     with metered(stack) as usage:
-        reply = search(stack, **arguments)
-    assert "errors" not in reply, reply["errors"]
-    return reply, usage
+        return ask(), usage
 
 
-def _line(report, work, usage, units=None, trips=None, **more):
+def _line(report, work, usage, units=None, trips=None):
     report.line(
         work,
         calls=usage.total("calls"),
         round_trips=(usage.round_trips, trips),
         read_units=(usage.total("read units"), units),
-        **more,
     )
 
 
-def _indexed(report, stack):
-    by_created = {"field": "created", "direction": "ASC"}
-    for work, filter in _INDEXED.items():
-        reply, usage = _page(stack, filter=filter, counted=False)
-        assert len(dids_in(reply)) == 50
-        _, counting = _page(stack, filter=filter)
-        added = counting.total("read units") - usage.total("read units")
-        _line(report, work, usage, 100, 4, totalCount_adds=(added, 400))
-    _, usage = _page(stack, filter=_INDEXED["sink"], orderBy=by_created, counted=False)
-    _line(report, "sink, oldest created first", usage, 100, 4)
-    deep, _ = _page(stack, offset=1500, counted=False)
-    _, usage = _page(stack, after=deep["data"]["deltaFiles"]["nextCursor"], counted=False)
-    _line(report, "no filter, page 32 by cursor", usage, 100, 4)
-
-
-def _walked(report, stack):
-    """These read an index as far as they must, so they have a read budget and no fixed cost."""
-    by_size = {"field": "totalBytes", "direction": "DESC"}
-    for work, arguments in {
-        "substring of the oldest name": {"filter": {"nameFilter": {"name": "-000000-"}}},
-        "substring of a cause": {"filter": {"errorCause": "FIELD 3"}},
-        "stage ERROR, largest first": {"filter": {"stage": "ERROR"}, "orderBy": by_size},
-    }.items():
-        reply, usage = _page(stack, counted=False, **arguments)
-        assert dids_in(reply)
-        _line(report, work, usage)
-    with metered(stack) as usage:
-        stack.graphql("{ errorSummaryByMessage { countPerMessage { message count } } }")
-    _line(report, "errorSummaryByMessage", usage)
-
-
-def _counters(report, stack):
-    for name, selection in _COUNTERS.items():
-        with metered(stack) as usage:
-            stack.graphql(f"{{ {name} {selection} }}")
-        _line(report, name, usage, 20)
+def _delay(report):
+    report.heading("From ingress until a search finds the file, on `serve`: the worst of ten")
+    with Listener() as listener, Served() as served:
+        passthrough.set_up(served, listener)
+        delays = []
+        for _ in range(10):
+            did = passthrough.ingest(served)
+            began = time.monotonic()
+            eventually(lambda did=did: did in found(served))
+            delays.append(time.monotonic() - began)
+    report.line("a change is searchable", seconds=(max(delays), 2))

@@ -27,7 +27,7 @@ _WORK = {
     "bare": "bare: one query, one item",
     "api": "api: an ingress of 1 KB",
     "action": "action: a transform and an egress",
-    "index": "index: that file's changes",
+    "index": "index: one change",
     "full batch": f"index: the changes of {passthrough.FULL_BATCH_FILES} files at once",
     "tick": "tick: an idle turn",
     "page": "api: a page of 50, each with three flows",
@@ -42,7 +42,7 @@ def run(report):
 
 @cache
 def measured():
-    """Warm invocations: for each of `_WORK`, and in "deletion" by function for all of `FILES`."""
+    """Warm invocations: for each of `_WORK`, and in "deletion" those that delete `FILES`."""
     found = defaultdict(list)
     with Listener() as listener, Stack(SystemClock()) as stack, ExitStack() as processes:
         passthrough.set_up(stack, listener)
@@ -54,7 +54,8 @@ def measured():
 
         def pass_one():
             built.ask_bare(bare, passthrough.ingest(stack))
-            stack.settle()
+            with passthrough.one_change_to_a_batch(stack):
+                stack.settle()
             stack.tick()
 
         pass_one()
@@ -67,9 +68,9 @@ def measured():
         for _ in range(1 + _PAGES):
             assert len(stack.graphql(_PAGE)["deltaFiles"]["deltaFiles"]) == 50
         found["page"] = apart["api"].invocations[-_PAGES:]
-        before = {name: len(apart[name].invocations) for name in ("bulk", "index")}
+        before = len(apart["bulk"].invocations)
         _delete_all(stack)
-        found["deletion"] = {name: apart[name].invocations[n:] for name, n in before.items()}
+        found["deletion"] = apart["bulk"].invocations[before:]
         passthrough.pass_a_full_batch(stack)
         found["full batch"] = apart["index"].invocations[-1:]
     return found

@@ -13,7 +13,7 @@ from botocore.credentials import Credentials
 from botocore.exceptions import ClientError
 from botocore.signers import RequestSigner
 
-from infra.aws import client
+from infra.aws import client, session
 from infra.local.template import ACCOUNT, PROJECT
 from infra.system import SystemClock
 from tests.support.rights import statements_by_function
@@ -107,6 +107,12 @@ class StackUnderRoles(Stack):
     def invoke(self, function, event):
         with self._as_role(function):
             return super().invoke(function, event)
+
+    def ask_history(self, event):
+        """The table's library is given the role's keys too."""
+        keys = patch.object(session(), "get_credentials", lambda: self._credentials["history"])
+        with self._as_role("history"), keys:
+            return super().ask_history(event)
 
     def run_until(self, holds):
         def step():

@@ -187,7 +187,6 @@ def test_the_index_is_rebuilt(stack, listener):
     stack.graphql("mutation { rebuildSearchIndex(shards: 3) { live { number } } }")
 
     def rebuilt():
-        stack.clock.advance(60)  # the old generation is kept for a while
         return stack.graphql("{ searchIndex { rebuild { state } } }")["searchIndex"]["rebuild"]
 
     stack.run_until(lambda: rebuilt() == {"state": "COMPLETE"})
@@ -201,7 +200,7 @@ def test_the_index_is_rebuilt(stack, listener):
         ("api", "s3:PutObject", "PutObject"),
         ("api", "sqs:SendMessage", "SendMessageBatch"),
         ("action", "dynamodb:GetItem", "GetItem"),
-        ("index", "dynamodb:UpdateItem", "TransactWriteItems"),
+        ("index", "dynamodb:PutItem", "PutItem"),
         ("tick", "dynamodb:Query", "Query"),
     ],
 )

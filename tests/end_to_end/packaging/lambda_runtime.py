@@ -45,6 +45,8 @@ def python(artifact, client, *arguments, stdout=None, **environment):
 def running(artifact, client, handler, stdout=None):
     """Start the function and play Lambda's runtime API. Gives its process and `invoke(event)`."""
     events, outcomes = Queue(), Queue()
+    if handler.startswith("functions.history."):
+        artifact = f"{artifact}-history"
 
     def runtime_api(environ, start_response):
         request = Request(environ)

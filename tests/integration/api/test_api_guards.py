@@ -33,7 +33,8 @@ def sample(kind):
     if hasattr(kind, "fields"):
         needed = [(name, f.type) for name, f in kind.fields.items() if str(f.type).endswith("!")]
         return "{" + " ".join(f"{name}: {sample(each)}" for name, each in needed) + "}"
-    return {"Boolean": "true", "Int": "1", "Long": "1"}.get(kind.name, f'"{DID}"')
+    literals = {"Boolean": "true", "Int": "1", "Long": "1", "DateTime": '"2026-01-31T12:00:00Z"'}
+    return literals.get(kind.name, f'"{DID}"')
 
 
 def test_every_root_field_refuses_a_caller_without_its_permission(stack):

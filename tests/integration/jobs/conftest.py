@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 import pytest
 
 from tests.integration.jobs.outage import Outage
@@ -5,8 +7,8 @@ from tests.integration.jobs.outage import Outage
 
 @pytest.fixture
 def outage(stack, listener, monkeypatch):
-    # moto's stream has one partition, so more probes would only cost time.
-    monkeypatch.setattr("infra.search.control.PROBES_PER_SHARD", 1)
+    # Or the wait for the index would move the clock by which these tests pace their jobs.
+    monkeypatch.setattr("infra.search.marks.GRACE", timedelta())
     monkeypatch.setenv("SHARDS", "2")
     stack.cold_start()
     return Outage(stack, listener)

@@ -22,7 +22,7 @@ def test_the_users_aws_settings_are_ignored_and_then_given_back(monkeypatch, tmp
 
     with Stack():
         session = botocore.session.get_session()
-        assert len(session.create_client("s3").list_buckets()["Buckets"]) == 2
+        assert len(session.create_client("s3").list_buckets()["Buckets"]) == 3
         assert session.get_credentials().secret_key == "test"
 
     assert listener.requests == []

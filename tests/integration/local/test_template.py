@@ -93,7 +93,7 @@ def test_no_lifecycle_rule_expires_kept_data():
         for rule in bucket["LifecycleConfiguration"]["Rules"]
         if "ExpirationInDays" in rule
     }
-    assert expiring == {"downloads/"}
+    assert expiring == {"downloads/", "tail/"}
 
 
 def test_a_plugin_is_given_content_and_nothing_else():

@@ -1,7 +1,5 @@
 """The local event source mappings, with stand-ins for the functions."""
 
-import pytest
-
 from infra.aws import client
 from infra.local.runtime import InvocationFailed
 from infra.local.template import FUNCTION
@@ -67,26 +65,22 @@ def test_a_message_that_always_crashes_is_dead_lettered_and_then_parked(stack):
     assert stack.queued("ParkedQueue") == 1
 
 
-@pytest.mark.parametrize(("failures", "indexed", "given_up"), [(3, "abcd", 0), (99, "abd", 1)])
-def test_a_failing_stream_record_is_retried_in_order_and_then_set_aside(
-    stack, failures, indexed, given_up
-):
+def test_a_failing_stream_batch_comes_again_until_it_succeeds_and_none_overtakes_it(stack):
     seen, failed = [], []
 
     def index(_function, event):
         dids = [record["dynamodb"]["Keys"]["did"]["S"] for record in event["Records"]]
-        if "c" in dids and len(failed) < failures:
+        if "b" in dids and len(failed) < 30:
             failed.append(dids)
             raise InvocationFailed
         seen.extend(dids)
 
     trigger = StreamTrigger("index", mapping(stack, "IndexFunction"), index)
-    table = stack.template.ref("DeltaFilesTable")
     for did in "abcd":
-        client("dynamodb").put_item(TableName=table, Item={"did": {"S": did}})
+        item = {"did": {"S": did}}
+        client("dynamodb").put_item(TableName=stack.template.ref("DeltaFilesTable"), Item=item)
+        trigger.poll()
+    for _ in range(30):
+        trigger.poll()
 
-    while trigger.poll():
-        pass
-
-    assert "".join(seen) == indexed
-    assert stack.queued("IndexFailuresQueue") == given_up
+    assert "".join(seen) == "abcd"

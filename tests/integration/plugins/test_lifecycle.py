@@ -215,7 +215,8 @@ def test_idle_plugins_cost_one_call_on_every_other_tick(stack):
     def lambda_calls():
         stack.calls.clear()
         stack.run_for(20)
-        return [call.params["FunctionName"] for call in stack.calls if call.service == "lambda"]
+        called = [call.params["FunctionName"] for call in stack.calls if call.service == "lambda"]
+        return [name for name in called if name.startswith(FUNCTION)]
 
     assert lambda_calls() == []
     names = [f"{FUNCTION}-a", f"{FUNCTION}-b"]

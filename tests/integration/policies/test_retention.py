@@ -142,7 +142,7 @@ def test_a_pin_wins_over_a_deletion_under_way(stack, when):
 
 
 def test_passes_do_not_read_skipped_files_again_yet_find_new_ones(stack, listener, monkeypatch):
-    monkeypatch.setattr(passes, "REST_PER_ROW", DAY)  # as if the full pass had been a long one
+    monkeypatch.setattr(passes, "REST_PER_FILE", DAY)  # as if the full pass had been a long one
     monkeypatch.setattr(passes, "FILES_IN_A_STEP", 2)
     load_delete_policies(stack, {"afterCreate": "PT1M"})
     done = [settled(stack) for _ in range(3)]
@@ -155,9 +155,10 @@ def test_passes_do_not_read_skipped_files_again_yet_find_new_ones(stack, listene
 
     stack.calls.clear()
     run_passes(stack)
-    queries = [call for call in stack.calls if call.operation == "Query"]
-    assert queries
-    assert sum(call.reply["Count"] for call in queries) == 0
+    assert [call for call in stack.calls if call.operation == "Query"]
+    assert not [
+        call for call in stack.calls if pinned in str(call.params) or late in str(call.params)
+    ]
 
     set_pin(stack, pinned, False)
     flows.set_state(stack, "DATA_SINK", "out", "RUNNING")

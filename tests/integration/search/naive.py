@@ -4,12 +4,8 @@ import re
 from collections import Counter, defaultdict
 from datetime import datetime
 
-from domain.model.shards import shard_of
-from domain.search.terms import postings_of
 from functions.api.scalars import format_time
-from functions.wiring.core import wiring
-from infra.search.items import partition, sort_key
-from tests.integration.search.samples import index_items
+from tests.integration.search.samples import dids_in, search
 
 ATTRIBUTES = {
     **{name: name for name in ("name", "stage", "did", "created", "modified")},
@@ -134,7 +130,7 @@ def by_message(stops):
 
 
 def assert_index_equals_recount(stack, files):
-    """Every counter and every posting, against the given records."""
+    """Every total and every row, against the given records."""
     flows = "{ flow type count }"
     answer = stack.graphql(f"""{{
       deltaFileStats {{ totalCount inFlightCount inFlightBytes warmQueuedCount coldQueuedCount
@@ -166,13 +162,7 @@ def assert_index_equals_recount(stack, files):
         "open": {"countPerFlow": by_flow(unacknowledged)},
         "filtered": {"countPerFlow": by_flow(stopped(files, "FILTERED", {}))},
     }
-    live = wiring().reading().index.layout().live
-    assert {
-        (item["pk"]["S"], item["sk"]["S"]): item.get("r", {}).get("B", b"")
-        for item in index_items()
-        if item["pk"]["S"].startswith(f"{live.number}#") and item.keys() <= {"pk", "sk", "r"}
-    } == {
-        (partition(live, lane, shard_of(file.did, live.shards)), sort_key((time, file.did))): row
-        for file in files
-        for (lane, time), row in postings_of(file).items()
-    }
+    listed = search(stack, limit=len(files) + 1, orderBy={"field": "modified", "direction": "ASC"})
+    assert "errors" not in listed
+    assert dids_in(listed) == ordered([f for f in files if not f.deleting], "modified", "ASC")
+    assert listed["extensions"]["search"][0]["recordsRead"] == len(files)

@@ -1,5 +1,6 @@
 """Random DeltaFiles, filters, orders and pages give what a naive filter gives."""
 
+from copy import deepcopy
 from random import Random
 from unittest.mock import patch
 
@@ -9,13 +10,12 @@ from hypothesis import strategies as st
 
 from domain.search.filters import DeltaFilesFilter
 from domain.search.selection import Selections, Wanted
-from domain.search.terms import lane, plans_for, postings_of
 from domain.values import parse
 from functions.api.scalars import format_time
 from functions.wiring.core import wiring
 from tests.integration.search import naive, samples
 from tests.integration.search.samples import dids_in, search
-from tests.support.stack import Stack
+from tests.support.stack import Stack, sequential
 
 _random = Random(3)
 FILES = [samples.random_file(_random) for _ in range(80)]
@@ -85,11 +85,41 @@ orders = st.fixed_dictionaries(
 )
 
 
-@pytest.fixture(scope="module")
-def loaded():
-    with Stack(Shards=3) as stack:
-        samples.store(stack, *FILES)
+@pytest.fixture(scope="module", params=["not yet merged", "merged", "too many errors for the head"])
+def loaded(request):
+    with (
+        Stack(Shards=3) as stack,
+        patch("infra.history.table.ROWS_AT_FIRST", 5),
+        patch("domain.search.upkeep.TROUBLED_BYTES", 0 if "many" in request.param else 10**7),
+    ):
+        if request.param == "not yet merged":
+            samples.store(stack, *deepcopy(FILES))
+        else:
+            arrive_with_merges_and_late_repeats(stack)
         yield stack
+
+
+def arrive_with_merges_and_late_repeats(stack):
+    """The table is left with some of FILES, older versions of others, and files that are gone."""
+    random, files = Random(4), deepcopy(FILES)
+    earlier = [samples.random_file(random, file.did, file.created) for file in files[::3]]
+    doomed = [samples.random_file(random) for _ in range(8)]
+    samples.store(stack, *earlier, *doomed, index=False)
+    first_batch = stack.streams["index"].receive()
+    stack.streams["index"].deliver(first_batch)
+    stack.merge()
+    for old, new in zip(earlier, files[::3], strict=True):
+        new.storage = old.storage
+    files.sort(key=lambda file: file.created)
+    for number in range(4):
+        samples.store(stack, *files[number * 20 : number * 20 + 20])
+        wiring().deltafiles.delete_marked(doomed[number * 2 : number * 2 + 2], sequential)
+        if number < 3:
+            stack.merge()
+            stack.clock.advance(20)
+            stack.merge()
+    stack.streams["index"].deliver(first_batch)
+    stack.index()
 
 
 def matching(filter):
@@ -101,21 +131,24 @@ def test_the_strategy_has_every_filter_field(loaded):
     assert {field["name"] for field in described["__type"]["inputFields"]} == FIELDS.keys()
 
 
-LANES = {file.did: {posting.lane for posting in postings_of(file)} for file in FILES}
-
-
 @seeded(120)
 @given(filters)
-def test_every_plan_holds_every_match(filter):
-    parsed = parse(filter, DeltaFilesFilter)
-    matches = matching(filter)
-    assert [file for file in FILES if parsed.matches(file)] == matches
-    for plan in plans_for(parsed):
-        lanes = {lane(term, "created") for term in plan.terms}
-        assert all(lanes & LANES[file.did] for file in matches), plan
+def test_the_filter_judges_a_record_as_the_naive_one_does(filter):
+    assert [f for f in FILES if parse(filter, DeltaFilesFilter).matches(f)] == matching(filter)
 
 
-@seeded(40)
+@pytest.mark.parametrize("loaded", ["too many errors for the head"], indirect=True)
+@pytest.mark.parametrize("field", FIELDS)
+@seeded(4)
+@given(st.data())
+def test_the_sql_of_each_field_offers_the_matches_and_no_other(loaded, field, data):
+    filter = {field: data.draw(FIELDS[field])}
+    wanted = Wanted(parse(filter, DeltaFilesFilter), len(FILES))
+    offered = Selections(wiring().reading).page(wanted, None).dids
+    assert filter.get("dids") or offered == naive.ordered(matching(filter), "created", "ASC")
+
+
+@seeded(25)
 @given(filters, orders, st.sampled_from([0, 0, 3, 30, 200]), st.integers(1, 12))
 def test_a_page_and_the_next_are_what_a_naive_search_gives(loaded, filter, order, offset, limit):
     expected = naive.ordered(matching(filter), **order)
@@ -137,7 +170,8 @@ def test_a_page_and_the_next_are_what_a_naive_search_gives(loaded, filter, order
 def test_a_search_that_keeps_running_out_of_budget_still_finds_all(loaded, filter, order, offset):
     seen, arguments = [], {"offset": offset}
     with (
-        patch("domain.search.reading.BUDGET_ROWS", 1),
+        patch("domain.search.reading.BUDGET_RECORDS", 0),
+        patch("infra.history.table.ROWS_AT_ONCE", 20),
         patch("domain.search.pages.RECORDS_AT_ONCE", 20),
     ):
         while arguments:
@@ -156,7 +190,7 @@ def test_a_search_that_keeps_running_out_of_budget_still_finds_all(loaded, filte
 def test_the_selector_offers_every_match_once_and_oldest_first(loaded, filter):
     offered, cursor = [], ""
     while cursor is not None:
-        with patch("domain.search.selection.PAGE_ROWS", 30):
+        with patch("infra.history.table.ROWS_AT_ONCE", 20):
             wanted = Wanted(parse(filter, DeltaFilesFilter), 25)
             selection = Selections(wiring().reading).page(wanted, cursor)
         offered, cursor = offered + selection.dids, selection.cursor
@@ -172,7 +206,7 @@ summaries = st.tuples(
 ) | st.tuples(st.just("FILTERED"), a_few_of(SUMMARY))
 
 
-@seeded(20)
+@seeded(12)
 @given(summaries, directions, st.sampled_from(["NAME", "TYPE", "COUNT"]), st.integers(0, 2))
 def test_summaries_are_what_a_naive_count_gives(loaded, summary, direction, sort, offset):
     state, filter = summary

@@ -1,6 +1,7 @@
 """The index equals a recount, however the stream's batches arrive and whatever fails."""
 
 from random import Random
+from unittest.mock import patch
 
 import pytest
 from botocore.exceptions import ClientError, ReadTimeoutError
@@ -9,14 +10,17 @@ from hypothesis import strategies as st
 
 from domain.model.flow import FlowType
 from domain.model.shards import shard_of
-from functions.wiring import search
+from functions.wiring.bulk import bulk
 from functions.wiring.core import wiring
 from infra.aws import client
 from infra.due import DynamoDueFiles
 from infra.local.runtime import InvocationFailed
+from infra.search.marks import probes_for
+from tests.integration.jobs.outage import Jobs
 from tests.integration.search import samples
 from tests.integration.search.naive import assert_index_equals_recount
 from tests.integration.search.samples import at, deltafile, flow, found, store
+from tests.support import flows
 from tests.support.stack import Stack
 
 
@@ -39,13 +43,14 @@ def change_at_random(random, times):
         files[did] = samples.random_file(random, did, old.created if old else at(number))
         if old:
             files[did].storage = old.storage
+            files[did].modified = max(files[did].modified, old.modified)
         wiring().deltafiles.save(files[did])
     return list(files.values())
 
 
 @settings(max_examples=4, derandomize=True, deadline=None, database=None, phases=[Phase.generate])
 @given(st.integers(0, 1000).map(Random))
-def test_batches_that_are_split_repeated_and_reordered_count_once(random):
+def test_batches_that_are_split_repeated_reordered_and_merged_count_once(random):
     with Stack(Shards=2) as stack:
         files = change_at_random(random, 14)
         records = waiting_records(stack)
@@ -53,6 +58,11 @@ def test_batches_that_are_split_repeated_and_reordered_count_once(random):
         batches += [records[(start := random.randrange(12)) : start + 4] for _ in range(3)]
         for batch in random.sample(batches, len(batches)):
             deliver(stack, batch)
+            if random.random() < 0.4:
+                stack.clock.advance(random.choice([0, 20]))
+                stack.merge()
+        assert_index_equals_recount(stack, files)
+        stack.merge()
         assert_index_equals_recount(stack, files)
 
 
@@ -67,103 +77,140 @@ def test_batches_in_order_need_no_record_read(stack):
 
 
 @pytest.mark.parametrize("after_the_call", [False, True])
-def test_dying_at_any_call_leaves_nothing_behind(stack, after_the_call):
-    """The batch comes again with a later change in it, as it may on AWS."""
+def test_a_merge_that_dies_at_any_call_changes_no_answer(stack, after_the_call):
     stack.allow_failures = True
-    file = deltafile(flow("clean", "IN_FLIGHT"), annotations={"first": "1"})
-    store(stack, file)
-
-    def change(second):
-        file.annotations, file.modified = {f"key {second}": "x"}, at(second)
-        store(stack, file, index=False)
-        return waiting_records(stack)
+    file = deltafile(flow("clean", "IN_FLIGHT"))
+    files = [file]
 
     def die(call, proceed):
         if len(stack.calls) < fatal:
             return proceed()
-        if after_the_call:
+        if after_the_call and len(stack.calls) == fatal:
             proceed()
         raise RuntimeError("killed")
 
-    for fatal in range(1, 7):
-        records = change(2 * fatal)
+    for fatal in (6, 7, 8, 11):  # around the lease, the commit and the last head
+        file.annotations, file.modified = {f"key {fatal}": "x"}, at(fatal)
+        files.append(deltafile(flow("clean", "ERROR", cause="No")))
+        store(stack, file, files[-1])
         stack.calls.clear()
         stack.interceptors.append(die)
         with pytest.raises(InvocationFailed):
-            deliver(stack, records)
+            stack.merge()
         stack.interceptors.clear()
-        deliver(stack, records + change(2 * fatal + 1))
-        assert_index_equals_recount(stack, [file])
-
-
-def _cancelled(call, proceed):
-    error = {"Code": "TransactionCanceledException", "Message": "cancelled"}
-    reasons = [{"Code": "TransactionConflict"}]
-    raise ClientError({"Error": error, "CancellationReasons": reasons}, call.operation)
-
-
-def _landed_but_refused(call, proceed):
-    proceed()
-    _cancelled(call, proceed)
-
-
-def _reply_lost(call, proceed):
-    proceed()
-    raise ReadTimeoutError(endpoint_url="dynamodb")
-
-
-def _throttled(call, proceed):
-    raise ClientError({"Error": {"Code": "ThrottlingException"}}, call.operation)
-
-
-def _writes_left(call, proceed):
-    ((table, requests),) = call.params["RequestItems"].items()
-    call.params = {"RequestItems": {table: requests[:1]}}
-    return proceed() | {"UnprocessedItems": {table: requests[1:]} if requests[1:] else {}}
-
-
-def _keys_left(call, proceed):
-    return {"Responses": {}, "UnprocessedKeys": call.params["RequestItems"]}
-
-
-@pytest.mark.parametrize(
-    ("operation", "fault"),
-    [
-        ("TransactWriteItems", _cancelled),
-        ("TransactWriteItems", _landed_but_refused),
-        ("TransactWriteItems", _reply_lost),
-        ("BatchWriteItem", _throttled),
-        ("BatchWriteItem", _writes_left),
-        ("BatchGetItem", _keys_left),
-    ],
-)
-def test_faults_that_only_aws_has_change_no_count(stack, operation, fault):
-    hits = []
-
-    def every_other(call, proceed):
-        if call.operation == operation and len(hits) < 6:
-            hits.append(call)
-            if len(hits) % 2:
-                return fault(call, proceed)
-        return proceed()
-
-    stack.interceptors.append(every_other)
-    files = change_at_random(Random(1), 8)
-    stack.index(allow_failures=True)
-    stack.interceptors.clear()
-    assert hits
+        assert_index_equals_recount(stack, files)
+        stack.clock.advance(300)
+    stack.merge()
+    assert not wiring().tail.unmerged(wiring().heads.read()).rows
     assert_index_equals_recount(stack, files)
 
 
-def test_deleting_a_record_leaves_only_an_expiring_marker_and_empty_counters(stack):
-    file = deltafile(flow("clean", "ERROR", cause="No"), name="a", annotations={"k": "v"})
-    store(stack, file)
-    wiring().deltafiles.delete(file)
+def test_changes_are_merged_when_they_have_waited_five_minutes(stack):
+    store(stack, deltafile(time=stack.clock.now()))
+    stack.run_for(60)
+    assert wiring().heads.read().version is None
+    stack.clock.advance(240)
+    stack.run_for(60)
+    assert not wiring().tail.unmerged(wiring().heads.read()).rows
+    assert stack.graphql("{ totalCount }") == {"totalCount": 1}
+
+
+def test_of_two_merges_at_once_one_is_made(stack):
+    files = [deltafile()]
+    store(stack, *files)
+
+    def overtake(call, proceed):
+        if call.operation == "PutObject":
+            stack.interceptors.clear()
+            stack.clock.advance(1)
+            stack.merge()
+        return proceed()
+
+    stack.interceptors.append(overtake)
+    stack.merge()
+    assert wiring().heads.read().version == 1
+    assert_index_equals_recount(stack, files)
+
+
+def test_a_batch_that_lands_after_a_merge_has_passed_its_time_is_written_again(stack):
+    files = [deltafile(), deltafile()]
+    store(stack, files[0])
+
+    def stall(call, proceed):
+        stack.interceptors.clear()
+        stack.clock.advance(30)
+        stack.merge()
+        return proceed()
+
+    stack.interceptors.append(stall)
+    store(stack, files[1], index=False)
+    stack.index(allow_failures=True)
     stack.index()
-    assert_index_equals_recount(stack, [])
-    items = samples.index_items()
-    assert ["expires" in item for item in items if file.did in str(item)] == [True]
-    assert not [item for item in items if item["sk"]["S"].startswith("key#")]
+    assert_index_equals_recount(stack, files)
+
+
+def test_an_error_that_comes_again_after_its_resume_was_merged_is_not_counted(stack):
+    file = deltafile(flow("clean", "ERROR", cause="No"))
+    store(stack, file, index=False)
+    deliver(stack, errored := waiting_records(stack))
+    file.flows[1], file.modified = flow("clean", number=1), at(1)
+    store(stack, file)
+    stack.clock.advance(20)
+    stack.merge()
+    deliver(stack, errored)
+    assert_index_equals_recount(stack, [file])
+
+
+def test_a_tail_too_long_to_hold_is_admitted_and_then_merged_in_parts(stack, monkeypatch):
+    monkeypatch.setattr("infra.search.tail.MOST_BYTES", 4)
+    files = [deltafile() for _ in range(6)]
+    for file in files:
+        store(stack, file)
+        stack.clock.advance(20)
+    (error,) = samples.search(stack)["errors"]
+    assert error["extensions"] == {"code": "INCOMPLETE"}
+    stack.merge()
+    assert_index_equals_recount(stack, files)
+
+
+def test_throttling_however_long_leaves_no_hole(stack):
+    def throttled(call, proceed):
+        raise ClientError({"Error": {"Code": "ThrottlingException"}}, call.operation)
+
+    files = change_at_random(Random(1), 8)
+    stack.interceptors.append(throttled)
+    for _ in range(30):
+        assert not stack.index(allow_failures=True)
+    stack.interceptors.clear()
+    stack.index()
+    assert not stack.queued("IndexFailuresQueue")
+    assert_index_equals_recount(stack, files)
+
+
+def test_without_the_history_function_files_flow_and_errors_are_found(stack, listener):
+    flows.source(stack, "in", "raw")
+    flows.sink(stack, "out", "raw", listener.url)
+    errors = store(stack, deltafile(flow("clean", "ERROR", cause="No")))
+    stack.merge()
+
+    def down(call, proceed):
+        if call.service == "lambda":
+            raise ReadTimeoutError(endpoint_url="lambda")
+        return proceed()
+
+    stack.interceptors.append(down)
+    did = stack.ingest("in")
+    stack.settle()
+
+    assert stack.deltafile(did).stage == "COMPLETE"
+    assert found(stack, errorAcknowledged=False) == errors
+    assert found(stack, dids=[did]) == [did]
+    assert wiring().unacknowledged_errors("orders") == 1
+    summary = stack.graphql("{ errorSummaryByMessage { countPerMessage { message count } } }")
+    assert summary["errorSummaryByMessage"]["countPerMessage"] == [{"message": "No", "count": 1}]
+    (error,) = samples.search(stack)["errors"]
+    assert error["extensions"]["code"] == "UNAVAILABLE"
+    assert "only errors, paused files and files named by their dids" in error["message"]
 
 
 def test_a_lease_costs_the_index_nothing(stack):
@@ -182,6 +229,8 @@ def test_any_value_can_be_indexed(stack):
     file = deltafile(flow("#", "ERROR", cause=cause), name=name, annotations=annotations)
     other = deltafile(flow("#", "ERROR", cause=cause[:-1]), name=name[:-1])
     store(stack, file, other)
+    with patch("domain.search.upkeep.TROUBLED_BYTES", 0):
+        stack.merge()
     for filter in (
         {"errorCause": cause[-30:]},
         {"exactErrorCause": cause},
@@ -199,13 +248,14 @@ def test_any_value_can_be_indexed(stack):
     assert_index_equals_recount(stack, [file, other])
 
 
-def test_more_counters_than_a_transaction_holds_and_more_parents_than_are_posted(stack):
-    parents = [deltafile().did for _ in range(1001)]
-    file = deltafile(annotations={f"k{n}": "v" for n in range(120)}, parent_dids=parents)
-    store(stack, file)
-    assert found(stack, parentDid=parents[-1]) == [file.did]
-    assert found(stack, parentDid=file.did) == []
-    assert_index_equals_recount(stack, [file])
+@pytest.mark.parametrize("size", [2**70, -5])
+def test_no_stored_number_stops_the_index_or_a_merge(stack, size):
+    files = [deltafile(flow("clean", "IN_FLIGHT"), size=size, requeue_count=size) for _ in "ab"]
+    dids = sorted(store(stack, *files), reverse=True)
+    stack.merge()
+    assert not stack.queued("IndexFailuresQueue")
+    assert found(stack, totalBytesMin=max(0, min(size, 2**50))) == dids
+    assert stack.graphql("{ deltaFileStats { inFlightBytes } }")["deltaFileStats"]
 
 
 def test_unacknowledged_errors_of_a_source_are_flows_and_are_recounted_every_five_seconds(stack):
@@ -221,18 +271,54 @@ def test_unacknowledged_errors_of_a_source_are_flows_and_are_recounted_every_fiv
     assert wiring().unacknowledged_errors("orders") == 3
 
 
-def test_a_mark_is_reached_only_after_the_writes_before_it(stack):
-    file = deltafile()
-    store(stack, file, index=False)
-    control = search.control(wiring())
-    mark = control.mark()
-    records = waiting_records(stack)
-    deliver(stack, records[:5])
-    deliver(stack, records[:5])
-    assert not control.has_reached(mark)
-    deliver(stack, records[5:])
-    assert control.has_reached(mark)
-    assert_index_equals_recount(stack, [file])
+def with_stream_shards(stack, count):
+    """moto's stream has one."""
+
+    def described(call, proceed):
+        reply = proceed()
+        if call.operation == "DescribeStream":
+            closed = {"SequenceNumberRange": {"EndingSequenceNumber": "1"}}
+            reply["StreamDescription"]["Shards"] = [{"SequenceNumberRange": {}}] * count + [closed]
+        return reply
+
+    stack.interceptors.append(described)
+
+
+@pytest.mark.parametrize("shards", [2, 4, 16, 64])
+def test_the_probes_miss_a_shard_once_in_ten_thousand_times_at_most(shards):
+    assert shards * (1 - 1 / shards) ** probes_for(shards) <= 1 / 10_000
+
+
+def test_a_job_waits_for_a_probe_in_each_shard_and_for_changes_that_follow_them(stack):
+    with_stream_shards(stack, 2)
+    stack.runs_while_waiting = []
+    (did,) = store(stack, deltafile(), index=False)
+    late = waiting_records(stack)
+    job = Jobs(stack).start("PIN")
+    stack.deliver("bulk")
+    probes = waiting_records(stack)
+    assert len(probes) == 2 * probes_for(2)
+    deliver(stack, probes[1:])
+    stack.run_for(10)
+    assert Jobs(stack).get(job)["state"] == "RUNNING"
+
+    deliver(stack, probes[:1])
+    mark = bulk(wiring()).jobs.get(job["id"]).selector.mark
+    assert not wiring().marks.has_reached(mark)
+    deliver(stack, late)
+    stack.run_for(10)
+    assert stack.deltafile(did).pinned
+
+
+def test_a_job_says_so_when_the_stream_has_too_many_shards_to_be_sure(stack, monkeypatch):
+    monkeypatch.setattr("infra.search.marks.MOST_PROBES", 3)
+    with_stream_shards(stack, 2)
+    store(stack, deltafile())
+    job = Jobs(stack).start("PIN")["id"]
+    stack.run_for(5)
+    ended = stack.graphql(f'{{ bulkJob(id: "{job}") {{ state succeeded warning }} }}')["bulkJob"]
+    assert (ended["state"], ended["succeeded"]) == ("COMPLETE", 1)
+    assert "may have been missed" in ended["warning"]
 
 
 def test_an_unreadable_record_goes_to_the_failure_queue_and_holds_up_no_other(stack):
@@ -241,6 +327,6 @@ def test_an_unreadable_record_goes_to_the_failure_queue_and_holds_up_no_other(st
     broken = {"did": {"S": "broken"}, "version": {"N": "1"}, "body": {"B": b"not a record"}}
     client("dynamodb").put_item(TableName=wiring().settings.deltafiles_table, Item=broken)
     store(stack, after, index=False)
-    stack.index(allow_failures=True)
+    stack.index()
     assert stack.queued("IndexFailuresQueue") == 1
     assert_index_equals_recount(stack, [before, after])

@@ -3,7 +3,7 @@ from unittest.mock import patch
 import pytest
 
 from domain.model.flow import FlowType
-from domain.search.filters import AnnotationFilter
+from domain.search.filters import AnnotationFilter, DeltaFilesFilter
 from functions.api.scalars import format_time
 from functions.wiring.core import wiring
 from tests.integration.search.naive import assert_index_equals_recount
@@ -28,8 +28,9 @@ from tests.support import flows
     ],
 )
 def test_only_a_star_and_a_leading_bang_are_special_in_an_annotation(pattern, value, matches):
-    assert AnnotationFilter(key="k", value=pattern).matches({"k": value}) is matches
-    assert not AnnotationFilter(key="k", value=pattern).matches({"other": value})
+    wanted = DeltaFilesFilter(annotations=[AnnotationFilter(key="k", value=pattern)])
+    assert wanted.matches(deltafile(annotations={"k": value})) is matches
+    assert not wanted.matches(deltafile(annotations={"other": value}))
 
 
 def test_a_real_file_is_found_at_each_step_of_its_way(stack, listener):
@@ -50,11 +51,14 @@ def test_a_real_file_is_found_at_each_step_of_its_way(stack, listener):
     assert_index_equals_recount(stack, [stack.deltafile(did)])
 
 
-def test_the_last_queries_give_the_newest_first(stack):
+@pytest.mark.parametrize("merged", [False, True])
+def test_the_last_queries_give_the_newest_first(stack, merged):
     errored = deltafile(flow("clean", "ERROR", cause="No", time=at(5)), time=at(1), name="a")
     changed = deltafile(time=at(2), modified=at(9), name="a")
     newest = deltafile(time=at(3), name="A")
     store(stack, errored, changed, newest)
+    if merged:
+        stack.merge()
     answer = stack.graphql("""{
       lastCreated(last: 2) { did } lastModified { did } lastErrored { did }
       lastWithName(name: "a") { did } none: lastWithName(name: "b") { did } }""")
@@ -113,48 +117,106 @@ def test_the_unions_gather_each_value_once(stack):
     }
 
 
-def test_the_reply_says_which_index_was_the_narrowest_and_what_it_cost(stack):
-    common = [deltafile(time=at(n), annotations={"k": "v"}) for n in range(1, 70)]
-    store(stack, deltafile(source="rare", annotations={"k": "v"}), *common)
-    filter = {"annotations": [{"key": "k", "value": "v"}], "dataSources": ["rare"]}
-    (usage,) = search(stack, filter=filter, limit=1)["extensions"]["search"]
-    assert (usage["field"], usage["index"], usage["recordsRead"]) == ("deltaFiles", "source", 1)
-    assert 1 < usage["rowsRead"] < 60
+def test_the_reply_says_who_answered_and_what_it_cost(stack):
+    errored = deltafile(flow("clean", "ERROR", cause="No"))
+    store(stack, errored, *(deltafile(time=at(n)) for n in range(1, 30)))
+    stack.merge()
+    for filter, index in [({"dataSources": ["orders"]}, "history"), ({"stage": "ERROR"}, "recent")]:
+        (usage,) = search(stack, filter=filter, limit=1, counted=False)["extensions"]["search"]
+        assert (usage["field"], usage["index"], usage["recordsRead"]) == ("deltaFiles", index, 1)
 
-    with patch("domain.search.reading.BUDGET_ROWS", 1):
-        reply = search(stack, filter={"nameFilter": {"name": "none"}}, limit=1)
+    with patch("domain.search.pages.MOST_COUNTED", 20):
+        assert search(stack, limit=1)["data"]["deltaFiles"]["totalCount"] == 20
+
+
+def test_a_search_that_one_invocation_cannot_finish_goes_on_by_cursor(stack, monkeypatch):
+    dids = store(stack, *(deltafile(time=at(day * 86_400), name=f"day {day}") for day in range(3)))
+    stack.merge()
+    monkeypatch.setattr("infra.history.table.ROWS_AT_FIRST", 1)
+    monkeypatch.setattr("infra.history.table.ROWS_AT_ONCE", 1)
+    oldest = {"nameFilter": {"name": "day 0"}}
+    assert found(stack, **oldest) == dids[:1]
+
+    monkeypatch.setattr("domain.search.reading.BUDGET_RECORDS", 0)
+    reply = search(stack, filter=oldest)
     cursor = reply["data"]["deltaFiles"]["nextCursor"]
     assert [error["extensions"] for error in reply["errors"]] == [
         {"code": "BAD_REQUEST"},
         {"code": "READ_BUDGET", "nextCursor": cursor},
     ]
     assert "leave out `totalCount`" in reply["errors"][0]["message"]
-
-    with patch("domain.search.counting.MOST_COUNTED", 20):
-        reply = search(stack, filter={"dataSources": ["orders"]}, limit=1)
-    assert reply["data"]["deltaFiles"]["totalCount"] == 20
+    cursor = search(stack, filter=oldest, after=cursor)["data"]["deltaFiles"]["nextCursor"]
+    assert dids_in(search(stack, filter=oldest, after=cursor)) == dids[:1]
 
 
-def test_many_terms_share_the_rows_that_are_read_at_once(stack, monkeypatch):
-    monkeypatch.setattr("domain.search.walk.MOST_ROWS_AT_ONCE", 400)
-    sources = ["a", "b", "c", "d", "e"]
-    stack.calls.clear()
+@pytest.mark.parametrize("listed", [False, True])
+def test_a_page_with_no_real_limit_holds_few_bytes_and_says_how_to_go_on(
+    stack, monkeypatch, listed
+):
+    monkeypatch.setattr("domain.search.pages.PAGE_BYTES", 250_000)
+    files = [deltafile(time=at(-n), metadata={"large": "x" * 100_000}) for n in range(7)]
+    dids = store(stack, *files)
+    arguments = {"limit": 2_000_000_000, "filter": {"dids": dids if listed else []}}
 
-    search(stack, filter={"dataSources": sources}, limit=10_000)
+    reply = search(stack, **arguments)
 
-    assert sum(call.params["Limit"] for call in stack.calls if call.operation == "Query") == 400
-
-
-def test_a_bound_on_created_also_ends_a_walk_by_modified(stack):
-    store(stack, deltafile(time=at(0)), deltafile(time=at(1000)))
-    reply = search(stack, filter={"createdAfter": format_time(at(999))})
-    assert len(dids_in(reply)) == reply["extensions"]["search"][0]["rowsRead"] == 1
+    assert dids_in(reply) == dids[:3]
+    assert listed or reply["extensions"]["search"][0]["recordsRead"] == 3
+    (error,) = reply["errors"]
+    assert "go on with `nextCursor` as `after`" in error["message"]
+    assert dids_in(search(stack, **arguments, after=error["extensions"]["nextCursor"])) == dids[3:6]
 
 
-def test_a_summary_out_of_budget_is_refused_and_not_cut_short(stack):
-    store(stack, deltafile(flow("clean", "ERROR", cause="No")))
-    with patch("domain.search.reading.BUDGET_ROWS", 0):
-        assert "modifiedAfter" in stack.graphql_error("{ errorSummaryByMessage { count } }")
+@pytest.mark.parametrize("merged", [False, True])
+def test_composed_and_decomposed_accents_are_the_same_in_names_and_causes(stack, merged):
+    spellings = ["Caf\u00e9", "Cafe\u0301"]
+    files = [
+        deltafile(flow("a", "ERROR", cause=text), flow("b", "FILTERED", cause=text), name=text)
+        for text in spellings
+    ]
+    dids = sorted(store(stack, *files), reverse=True)
+    if merged:
+        with patch("domain.search.upkeep.TROUBLED_BYTES", 0):
+            stack.merge()
+    summary = "query($f: ErrorSummaryFilter) { errorSummaryByMessage(filter: $f) { %s } }"
+    for text in spellings:
+        assert found(stack, nameFilter={"name": text}) == dids
+        assert found(stack, nameFilter={"name": text.upper(), "caseSensitive": False}) == dids
+        assert found(stack, errorCause=text) == found(stack, filteredCause=text) == dids
+        groups = stack.graphql(summary % "countPerMessage { message }", f={"errorCause": text})
+        assert groups["errorSummaryByMessage"]["countPerMessage"] == [
+            {"message": stored} for stored in sorted(spellings)
+        ]
+
+
+def test_text_that_looks_like_sql_is_only_text(stack):
+    texts = ["' OR '1'='1", "'); DROP TABLE files; --", "\\", "%_", "a\x00b", '"', "$1", "\n"]
+    files = [
+        deltafile(flow(text, "ERROR", cause=text), name=text, source=text, annotations={text: text})
+        for text in texts
+    ]
+    store(stack, *files)
+    with patch("domain.search.upkeep.TROUBLED_BYTES", 0):
+        stack.merge()
+    for text, file in zip(texts, files, strict=True):
+        assert [file.did] == found(
+            stack,
+            nameFilter={"name": text},
+            dataSources=[text],
+            transforms=[text],
+            annotations=[{"key": text, "value": text}] * 100,
+            errorCause=text,
+            exactErrorCause=text,
+        )
+    too_many = {"annotations": [{"key": "k"}] * 101}
+    assert "at most 100 annotations" in search(stack, filter=too_many)["errors"][0]["message"]
+
+
+def test_a_summary_with_too_many_groups_is_refused_and_not_cut_short(stack):
+    store(stack, deltafile(flow("clean", "FILTERED", cause="No")))
+    stack.merge()
+    with patch("infra.history.table.MOST_GROUPS", 1):
+        assert "modifiedAfter" in stack.graphql_error("{ filteredSummaryByMessage { count } }")
 
 
 def test_deprecated_summary_fields_are_null(stack):
@@ -184,8 +246,12 @@ def test_bad_arguments_are_refused_with_the_cause(stack):
         assert message in search(stack, **arguments)["errors"][0]["message"]
 
 
-def test_bounds_that_nothing_can_meet_find_nothing(stack):
+@pytest.mark.parametrize("merged", [False, True])
+def test_bounds_that_nothing_can_meet_find_nothing(stack, merged):
     store(stack, deltafile(time=at(1)))
+    if merged:
+        stack.merge()
+    assert len(found(stack, totalBytesMin=-(2**63), totalBytesMax=2**63 - 1)) == 1
     assert found(stack, modifiedBefore="1960-01-01T00:00:00Z") == []
     assert found(stack, modifiedAfter="9999-12-31T00:00:00Z") == []
     assert found(stack, modifiedAfter=format_time(at(2)), modifiedBefore=format_time(at(0))) == []

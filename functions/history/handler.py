@@ -1,0 +1,49 @@
+"""The history function: answers questions over the Parquet table, and keeps the table up."""
+
+from datetime import timedelta
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import msgspec
+
+from domain.errors import Refused
+from domain.search.answers import from_table
+from domain.search.head import Head
+from domain.search.questions import Answer
+from domain.search.upkeep import Upkeep
+from functions.observability import observed
+from functions.wiring import search
+from functions.wiring.core import Wiring, wiring
+from infra.history.table import DeltaHistory
+from infra.search.function import Event, reply_with
+
+_opened: WeakKeyDictionary[Wiring, tuple[str, DeltaHistory]] = WeakKeyDictionary()
+
+
+@observed
+def handler(event: dict[str, Any], context: Any) -> str | None:
+    services, asked = wiring(), msgspec.convert(event, Event)
+    index, clock = services.index, services.clock
+    if asked.question is None:
+        ends = clock.now() + timedelta(milliseconds=context.get_remaining_time_in_millis())
+        records = search.records(services)
+        upkeep = Upkeep(index.heads, index.tail, records, lambda: _table(services, None), clock)
+        upkeep.run(asked.rebuild, ends)
+        return None
+    head = index.heads.read()
+    tail, table = index.tail.unmerged(head), _table_of(services, head)
+    try:
+        return reply_with(from_table(asked.question, head, tail, table))
+    except Refused as refusal:
+        return reply_with(Answer(refusal=str(refusal)))
+
+
+def _table_of(services: Wiring, head: Head) -> DeltaHistory:
+    opened = _opened.get(services)
+    if not opened or opened[0] != head.etag:
+        opened = _opened[services] = head.etag, _table(services, head.version)
+    return opened[1]
+
+
+def _table(services: Wiring, version: int | None) -> DeltaHistory:
+    return DeltaHistory(f"s3://{services.settings.history_bucket}/files", version)

@@ -1,0 +1,176 @@
+"""Questions as SQL over the table `files`. Whatever a user wrote goes through `value`."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+
+from domain.search.filters import CLOCK_SKEW_MS, DeltaFilesFilter, StopFilter
+from domain.search.questions import Find, Grouping, Order, SortKey, Summary, Throughput
+from domain.search.rows import Key
+from infra.history.columns import SIGNED_LISTS, id_of, sign
+
+_MOST_SIGNS = 20
+_SORTED = {"name": "coalesce('0' || name, '1')", "did": "''"}
+
+
+def value(given: object) -> str:
+    """The library binds no parameters. In hexadecimal, no text can end its literal."""
+    if isinstance(given, str):
+        return f"CAST(X'{given.encode().hex()}' AS VARCHAR)"
+    assert isinstance(given, int)
+    return str(given)
+
+
+def among(column: str, values: Iterable[object]) -> str:
+    return f"{column} IN ({', '.join(map(value, values))})"
+
+
+def within(column: str, allowed: range) -> str:
+    return f"{column} BETWEEN {allowed.start} AND {allowed.stop - 1}"
+
+
+def kept(*, troubled: bool = False) -> str:
+    return "standing = 'troubled'" if troubled else "standing != 'deleted'"
+
+
+def with_keys(keys: Collection[Key]) -> str:
+    """The times only tell the engine which files to leave unread."""
+    days: dict[int, list[int]] = {}
+    for _, created in keys:
+        days.setdefault(created // 86_400_000, []).append(created)
+    spans = " OR ".join(f"created BETWEEN {min(day)} AND {max(day)}" for day in days.values())
+    return f"({spans}) AND {among('id', map(id_of, keys))}"
+
+
+def find(asked: Find, window: range, limit: int) -> str:
+    order, scan = asked.order, asked.scan
+    where = [kept(troubled=asked.troubled), within(scan.column, window), *_filter(asked.filter)]
+    where += [_beyond(order, asked.after)] if asked.after else []
+    where += [_beyond(scan, asked.walked)] if asked.walked else []
+    where += [f"name = {value(asked.name)}"] if asked.name is not None else []
+    where += ["stage != 'IN_FLIGHT'"] if asked.at_rest else []
+    direction = "DESC" if order.descending else "ASC"
+    # Names are sorted as they are, which spares making a text for each row.
+    first = f"{order.column} {direction} NULLS {'FIRST' if order.descending else 'LAST'}"
+    return f"""
+        SELECT {_SORTED.get(order.field, order.column)} AS value, did, created, record_bytes FROM (
+            SELECT {", ".join({order.column, "did", "created", "record_bytes"})} FROM files
+            WHERE {" AND ".join(where)} ORDER BY {first}, did {direction} LIMIT {limit})"""
+
+
+def summary(asked: Summary, limit: int) -> str:
+    # A file counts once in a group, however many of its flows are there.
+    labels = ["[s['cause']]", "[s['cause'], s['flow'], s['type']]"]
+    stops = f"array_filter(stops, s -> {_stop(asked.stops)})"
+    each = " UNION ALL ".join(
+        f"SELECT DISTINCT id, {label} AS label FROM stopped"
+        for label in (labels if asked.by_cause else ["[s['flow'], s['type']]"])
+    )
+    return f"""
+        WITH stopped AS (
+            SELECT id, unnest({stops}) AS s FROM files
+            WHERE {kept(troubled=asked.troubled)} {"" if asked.troubled else "AND filtered"}
+                AND modified >= {asked.stops.modified[0] - CLOCK_SKEW_MS})
+        SELECT label, count(*) AS files FROM ({each}) GROUP BY label LIMIT {limit}"""
+
+
+def throughput(asked: Throughput, source: str, limit: int) -> str:
+    """`source` gives the rows: the table's, with the tail's in their place."""
+    step = asked.interval_ms
+    start = f"time - time % {step}" if step else str(asked.start)
+    of_sources = f"AND {among('data_source', asked.data_sources)}" if asked.data_sources else ""
+    events = " UNION ALL ".join(
+        _event(f"(SELECT * FROM {source} WHERE created < {asked.stop} {of_sources})", **parts)
+        for parts in _events(asked)
+    )
+    return f"""
+        SELECT {start} AS start, label, flow_type, sum(files) AS files,
+            sum(CAST(bytes AS DOUBLE)) AS bytes, sum(errors) AS errors, sum(filtered) AS filtered,
+            sum(CAST(ms AS DOUBLE)) AS total_ms, median(CAST(ms AS DOUBLE)) AS median_ms,
+            percentile_cont(CAST(ms AS DOUBLE), 0.95) AS p95_ms
+        FROM ({events}) WHERE {within("time", range(asked.start, asked.stop))}
+        GROUP BY 1, 2, 3 LIMIT {limit}"""
+
+
+def _events(asked: Throughput) -> Iterator[dict[str, str]]:
+    """Each kind of thing that is counted. `e` is one of the list that `each` names."""
+    lately = f"modified >= {asked.start - CLOCK_SKEW_MS}"
+    of_flow = {"label": "e['flow']", "flow_type": "e['type']"}
+    listed = {"where": lately, "time": "e['time']"}
+    setbacks = listed | {"each": "setbacks", "files": "0"}
+    setbacks |= {"errors": "CAST(e['error'] AS INT)", "filtered": "CAST(NOT e['error'] AS INT)"}
+    passages = listed | of_flow | {"each": "passages"}
+    match asked.by:
+        case Grouping.FLOW:
+            yield passages | {"bytes": "e['bytes_in']", "ms": "e['ms']"}
+            yield setbacks | of_flow
+        case Grouping.CAUSE:
+            yield setbacks | {"label": "e['cause']"}
+        case Grouping.FLOW_OUTPUT:
+            ended = "CASE WHEN e['bytes_out'] IS NOT NULL THEN e['time'] + e['ms'] END"
+            yield passages | {"time": ended, "bytes": "e['bytes_out']"}
+        case Grouping.ACTION:
+            yield listed | {"each": "runs", "label": "e['action']", "ms": "e['ms']"}
+        case Grouping.DELETE_POLICY:
+            freed = {"time": "freed", "label": "freed_by", "bytes": "total_bytes"}
+            yield freed | {"where": f"freed >= {asked.start}"}
+        case Grouping.STORED:
+            yield {
+                "where": f"{kept()} AND freed IS NULL",
+                "time": "created",
+                "bytes": "total_bytes",
+            }
+        case _:
+            keyed = f"array_filter(annotations, a -> a['key'] = {value(asked.annotation)})[1]"
+            labels = {Grouping.SOURCE: "data_source", Grouping.ANNOTATION: f"{keyed}['value']"}
+            label = {"label": labels[asked.by]} if asked.by else {}
+            where = f"taken_in AND created >= {asked.start}"
+            yield label | {"where": where, "time": "created", "bytes": "ingress_bytes", "ms": "ms"}
+            yield label | setbacks
+
+
+def _event(rows: str, where: str, each: str | None = None, **given: str) -> str:
+    text = "CAST(NULL AS VARCHAR)"
+    columns = {"time": "", "label": text, "flow_type": text, "files": "1", "bytes": "0"}
+    columns |= {"errors": "0", "filtered": "0", "ms": "CAST(NULL AS BIGINT)"} | given
+    listed = f", unnest({each}) AS e" if each else ""
+    selected = ", ".join(f"{expression} AS {name}" for name, expression in columns.items())
+    return f"SELECT {selected} FROM (SELECT *{listed} FROM {rows} WHERE {where})"
+
+
+def _filter(filter: DeltaFilesFilter) -> Iterator[str]:
+    named = {column: getattr(filter, column) for column in SIGNED_LISTS}
+    named |= {"data_source": filter.data_sources, "stage": [filter.stage] if filter.stage else []}
+    for column, names in named.items():
+        if 0 < len(names) <= _MOST_SIGNS:
+            signs = (sign(column, name) for name in names)
+            yield f"({' OR '.join(f'(signs & {each}) = {each}' for each in signs)})"
+    yield from (f"{column} = {value(wanted)}" for column, wanted in filter.equal().items())
+    yield from (within(column, allowed) for column, allowed in filter.ranges().items())
+    for column, listed in filter.any_of().items():
+        yield f"array_has_any({column}, [{', '.join(map(value, listed))}])"
+    if filter.data_sources:
+        yield among("data_source", filter.data_sources)
+    if filter.actions:
+        yield f"array_has_all(actions, [{', '.join(map(value, filter.actions))}])"
+    if name := filter.name_filter:
+        part = value(name.text)
+        yield f"coalesce(contains({name.column}, {part}), contains(name, {part}))"
+    for wanted in filter.annotations:
+        pattern = re.sub(r"[\\%_]", r"\\\g<0>", wanted.pattern).replace("*", "%")
+        fits = f"a['value'] {'NOT ' * wanted.negated}LIKE {value(pattern)}"
+        yield f"array_any_match(annotations, a -> a['key'] = {value(wanted.key)} AND {fits})"
+    yield from (f"array_any_match(stops, s -> {_stop(stop)})" for stop in filter.stops())
+
+
+def _stop(stop: StopFilter) -> str:
+    equal = {p: getattr(stop, p) for p in ("state", "type", "flow", "acknowledged", "cause")}
+    tests = [f"s['{part}'] = {value(each)}" for part, each in equal.items() if each is not None]
+    if stop.folded_part:
+        tests.append(f"contains(s['cause_folded'], {value(stop.folded_part)})")
+    return " AND ".join([*tests, within("s['modified']", range(*stop.modified))])
+
+
+def _beyond(order: Order, passed: SortKey) -> str:
+    column, past = _SORTED.get(order.field, order.column), "<" if order.descending else ">"
+    at, did = map(value, passed)
+    return f"{column} {past}= {at} AND ({column} {past} {at} OR did {past} {did})"
