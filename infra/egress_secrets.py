@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from botocore.exceptions import BotoCoreError, ClientError
 
-from domain.errors import Refused, TooLarge, TryLater
+from domain.errors import NotFound, Refused, TooLarge, TryLater
 from domain.ports import Clock
 from infra import aws
 from infra.tables import aws_errors, error_code
@@ -99,7 +99,7 @@ class SsmSecrets:
         except ClientError as error:
             code = error_code(error)
             if code == "ParameterNotFound":
-                raise Refused(
+                raise NotFound(
                     f"There is no secret of that name under {self._prefix}. "
                     "Set it with `deltafiles secrets set NAME`"
                 ) from error

@@ -27,12 +27,12 @@ def of_every_sink(
 
 
 def note_result(
-    services: Services, sink: Flow, state: BreakerState, action: Action, result: Result
+    services: Services, sink: Flow, state: BreakerState, did: str, action: Action, result: Result
 ) -> BreakerState:
     """`state` is as it was before the egress. A refusal says nothing about the sink's health."""
     now, settings = services.clock.now(), sink.circuit_breaker
     if settings and isinstance(result, Errored) and result.passing:
-        return change(services, sink, lambda s: note_failure(s, settings, action, result, now))
+        return change(services, sink, lambda s: note_failure(s, settings, did, action, result, now))
     if isinstance(result, Egressed) and state.failing:
         with suppress(TryLater):  # or the file would be delivered again; the next success tells
             return change(services, sink, lambda s: note_success(s, now))

@@ -147,9 +147,7 @@ class Turn:
             return self._wait(work, lambda flow: breaker.pause(circuit, flow, now))
         # SQS delays a message by 15 minutes at most, and a sink can ask for longer.
         if circuit and breaker.seconds_early(flow.actions[-1], now) > 1:
-            return self._wait(
-                work, lambda flow: setattr(flow.actions[-1], "put_off", work.put_off + 1)
-            )
+            return self._wait(work, lambda flow: breaker.put_off(flow, now))
         if not services.rate_limiter.take(definition, egress_bytes(file, flow), now):
             self.change(work, lambda _, flow: flow.actions[-1].move(ActionState.COLD_QUEUED, now))
             return []
@@ -165,7 +163,7 @@ class Turn:
         result = report.result
         if circuit:
             end, attempt = services.clock.now(), flow.actions[-1]
-            after = breakers.note_result(services, definition, circuit, attempt, result)
+            after = breakers.note_result(services, definition, circuit, file.did, attempt, result)
             if isinstance(result, Errored) and breaker.waits_after(after, attempt, result):
                 return self._wait(work, lambda flow: breaker.wait(after, flow, result, end))
         if isinstance(result, Split) and not self._may_make(flow, len(result.children)):

@@ -67,6 +67,10 @@ class Action(Value, kw_only=True):
     """How many of those came although the sink was taking other files."""
     recoveries_seen: int = 0
     """The breaker's count of recoveries at the latest fault."""
+    suspect: bool = False
+    """The sink has been seen to be up while this attempt failed."""
+    not_before: datetime | None = None
+    """When it may be tried again."""
     last_try: bool = False
     """Its message was dead-lettered, and has been given its one try alone."""
     put_off: int = 0

@@ -1,7 +1,7 @@
 """A sink's circuit breaker: when it opens, what a file does after a passing fault, and the probe.
 
-A file is *suspect* once the sink has taken another file since this one last failed. Its faults
-then count against the file, and not against the sink.
+A fault counts against the sink, unless it looks like the file's own. It does if the sink has since
+taken another file with its breaker closed, or has come back and fails for no file but this one.
 """
 
 from datetime import datetime, timedelta
@@ -24,11 +24,17 @@ _CAUSE_CHARACTERS = 300
 class BreakerState(Value, kw_only=True):
     reset: str = ""
     failures: int = 0
-    """In a row, of files that were not suspect."""
-    failing: bool = False
-    """Something has failed since the last success. Only then does a success write."""
+    """In a row, leaving out files' own faults."""
+    failing: str | None = None
+    """The first file that failed since the last success. Only then does a success write."""
+    several: bool = False
+    """Another file has failed too."""
     recoveries: int = 0
     """How often a success has followed a failure."""
+    last_while_closed: int = 0
+    """The latest of those that came with the breaker closed, and so ended no outage."""
+    quiet_until: datetime | None = None
+    """The latest time that a `Retry-After` has asked for."""
     cause: str | None = None
     opened: datetime | None = None
     next_probe: datetime | None = None
@@ -40,54 +46,86 @@ class BreakerState(Value, kw_only=True):
         return self.opened is None or did == self.probe
 
 
-def is_suspect(state: BreakerState, action: Action) -> bool:
-    return action.strikes > 0 or (action.faults > 0 and action.recoveries_seen < state.recoveries)
-
-
 def note_success(state: BreakerState, now: datetime) -> None:
     if state.failing:
-        state.closed = now if state.opened else state.closed
-        state.failures, state.failing, state.recoveries = 0, False, state.recoveries + 1
-        state.cause = state.opened = state.next_probe = state.probe = None
+        state.recoveries += 1
+        if state.opened:
+            state.closed = now
+        else:
+            state.last_while_closed = state.recoveries
+        state.failures, state.several = 0, False
+        state.failing = state.cause = state.opened = state.next_probe = state.probe = None
 
 
 def note_failure(
-    state: BreakerState, breaker: CircuitBreaker, action: Action, fault: Errored, now: datetime
+    state: BreakerState,
+    breaker: CircuitBreaker,
+    did: str,
+    action: Action,
+    fault: Errored,
+    now: datetime,
 ) -> None:
-    state.failing = True
-    if state.opened is None and is_suspect(state, action):
+    state.failing = state.failing or did
+    state.several |= state.failing != did
+    if _is_own_fault(state, action):
         return
     state.failures += 1
     state.cause = ": ".join(filter(None, [fault.cause, fault.context]))[:_CAUSE_CHARACTERS]
+    state.quiet_until = max(state.quiet_until or now, now + asked_wait(fault))
     if state.opened or state.failures >= breaker.failures:
-        wait = max(timedelta(seconds=breaker.probe_seconds), asked_wait(fault))
-        earliest = now + (asked_wait(fault) if state.opened else wait)
-        state.next_probe = max(state.next_probe or now, earliest)
+        first_probe = now + timedelta(seconds=breaker.probe_seconds)
+        state.next_probe = max(state.next_probe or first_probe, state.quiet_until)
         state.opened, state.probe = state.opened or now, None
 
 
 def waits_after(state: BreakerState, action: Action, fault: Errored) -> bool:
     """Not after a refusal, nor if it has failed again and again while the sink was up."""
-    hopeless = not state.opened and is_suspect(state, action) and action.strikes + 1 >= MOST_STRIKES
-    return fault.passing and not hopeless
+    return fault.passing and action.strikes + _is_strike(state, action) < MOST_STRIKES
 
 
 def wait(state: BreakerState, flow: DeltaFileFlow, fault: Errored, now: datetime) -> None:
     """After a passing fault, the same attempt waits: for the breaker if it is open, or a while."""
     action = flow.actions[-1]
-    action.strikes += not state.opened and is_suspect(state, action)
+    action.strikes += _is_strike(state, action)
+    action.suspect = _is_suspect(state, action)
     action.faults, action.recoveries_seen = action.faults + 1, state.recoveries
+    action.not_before = now + asked_wait(fault)
     if state.opened:
         pause(state, flow, now)
         return
     seconds = min(2 ** min(action.strikes or action.faults, 10), _LONGEST_BACK_OFF_SECONDS)
-    action.modified, action.put_off = now, action.put_off + 1
-    action.queued = now + max(timedelta(seconds=seconds), asked_wait(fault))
+    action.not_before = max(action.not_before, now + timedelta(seconds=seconds))
+    put_off(flow, now)
+
+
+def put_off(flow: DeltaFileFlow, now: datetime) -> None:
+    """It counts as queued from its `not_before`, so that the tick does not take it for lost."""
+    action = flow.actions[-1]
+    action.queued, action.modified, action.put_off = action.not_before, now, action.put_off + 1
 
 
 def seconds_early(action: Action, now: datetime) -> int:
-    """How much of that while is left."""
-    return ceil((action.queued - now).total_seconds()) if action.faults and action.queued else 0
+    return ceil((action.not_before - now).total_seconds()) if action.not_before else 0
+
+
+def _is_suspect(state: BreakerState, action: Action) -> bool:
+    return action.suspect or (
+        action.faults > 0 and action.recoveries_seen < state.last_while_closed
+    )
+
+
+def _failed_again_after_a_success(state: BreakerState, action: Action) -> bool:
+    return action.faults > 0 and action.recoveries_seen < state.recoveries
+
+
+def _is_own_fault(state: BreakerState, action: Action) -> bool:
+    doubted = action.strikes > 0 or _failed_again_after_a_success(state, action)
+    return not state.opened and (_is_suspect(state, action) or (doubted and not state.several))
+
+
+def _is_strike(state: BreakerState, action: Action) -> bool:
+    again = not state.opened and _failed_again_after_a_success(state, action)
+    return again or _is_own_fault(state, action)
 
 
 def pause(state: BreakerState, flow: DeltaFileFlow, now: datetime) -> None:

@@ -61,6 +61,9 @@ def compare(
         if before is None or before.told_over:
             known[key] = Known(trouble=trouble, comebacks=before.comebacks + 1 if before else 0)
             tell(key, trouble.severity, trouble.summary, trouble)
+        elif trouble.severity is Severity.ERROR and before.trouble.severity is Severity.WARN:
+            before.trouble = trouble
+            tell(key, trouble.severity, trouble.summary, trouble)
         known[key].gone = None
     for key in sorted(known.keys() - found.keys()):
         each = known[key]

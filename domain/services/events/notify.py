@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from domain.actions.ports import HttpRequest
 from domain.engine.ports import Services
-from domain.errors import DeltaFilesError, Refused
+from domain.errors import DeltaFilesError, NotFound, Refused
 from domain.model.events import Event, Severity, event_id
 from domain.services.events import log
 from domain.services.events.ports import Channels
@@ -39,15 +39,16 @@ class _Outbox(Value, kw_only=True):
     lease: datetime | None = None
 
 
-def announce(services: Services, events: Sequence[Event]) -> None:
+def announce(services: Services, events: Sequence[Event], *, but_for: str | None = None) -> None:
     """Keep the events and queue their notifications. One that is kept already is passed over."""
+    channels = [name for name in _SENDERS if name != but_for]
     new = [event for event in events if not log.find(services, event.id)]
 
     def add(stored: _Outbox | None) -> _Outbox:
         outbox = stored or _Outbox()
         queued = {each.event.id for each in outbox.waiting}
         outbox.waiting += [
-            _Waiting(event=_short(event), channels=list(_SENDERS), since=services.clock.now())
+            _Waiting(event=_short(event), channels=channels, since=services.clock.now())
             for event in new
             if event.id not in queued
         ]
@@ -105,7 +106,8 @@ def _send(bulk: Bulk, channel: str, waiting: list[_Waiting]) -> bool:
             timestamp=due[0].since,
             notification=True,
         )
-        log.keep(bulk.engine, failure)
+        if any(each.event.source != failure.source for each in due):  # or they would never end
+            announce(bulk.engine, [failure], but_for=channel)
         return False
     return True
 
@@ -117,7 +119,7 @@ def _to_topic(channels: Channels, events: list[Event]) -> None:
 def _to_webhook(channels: Channels, events: list[Event]) -> None:
     try:
         url = channels.secrets.get(WEBHOOK_SECRET).strip()
-    except Refused:  # there is no webhook
+    except NotFound:  # there is no webhook
         return
     # Slack reads these three as markup, such as <!channel>, and a cause is a stranger's text.
     text = _text(channels, events).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")

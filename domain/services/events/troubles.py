@@ -148,6 +148,15 @@ def of_cause(errors: MessageCount) -> Trouble:
     )
 
 
+def cannot_look(kind: str, fault: Exception) -> Trouble:
+    return Trouble(
+        severity=Severity.WARN,
+        summary=f"Troubles of the kind `{kind}` cannot be looked for, so none is told",
+        content=repr(fault)[:_CONTENT_CHARACTERS],
+        over=f"Troubles of the kind `{kind}` are looked for again",
+    )
+
+
 def _key(flow: Flow) -> str:
     return f"{flow.type}:{flow.name}"
 

@@ -1,11 +1,10 @@
 """Looks for trouble: each minute, and at once when something has just gone wrong or right."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from datetime import datetime
 from hashlib import sha256
 
-from domain.errors import DeltaFilesError
+from domain.errors import LastingFault, TryLater
 from domain.model.events import Event
 from domain.rules.troubles import MOST_CAUSES, QUIET, Known, compare, growing
 from domain.services.events import notify, troubles
@@ -38,11 +37,16 @@ def watch(bulk: Bulk) -> None:
         "age-off": lambda _: troubles.errors_near_age_off(bulk),
     }
     stored = services.state.all(_WATCH, _Seen)
+    blind: Troubles = {}
+    # If one kind cannot be looked at now, it stays as it was, and the others are still told.
+    kinds["the watch"] = lambda _: blind
     for kind, find in kinds.items():
-        # If one kind cannot be looked at now, it stays as it was, and the others are still told.
-        with suppress(DeltaFilesError):
+        try:
             if stored.get(kind) or find(_Seen()):
                 _look(bulk, kind, find)
+        except Exception as fault:
+            if not isinstance(fault, TryLater) or isinstance(fault, LastingFault):
+                blind[kind] = troubles.cannot_look(kind, fault)
     notify.deliver(bulk)
 
 

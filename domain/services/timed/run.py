@@ -1,6 +1,8 @@
 """What a worker does with one run of a timed data source."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from urllib.parse import unquote
 from uuid import uuid4
 
@@ -20,6 +22,7 @@ from domain.services.timed.state import RunResult, SourceState
 
 _MESSAGE_CHARACTERS = 4000
 _DIDS_SHOWN = 100
+_PAUSES = (1, 4, 15)
 _KEPT_DYING = (
     f"The run's worker died or ran out of time {MOST_TRIES} times. "
     "The action function's log has the details."
@@ -57,16 +60,18 @@ def run(services: Services, work: RunSource) -> None:
         collected = _failed(f"The action could not be run: {fault}")
     message = collected.message and scrub(collected.message, source.build.actions[0].secrets)
     now = services.clock.now()
-    kept.keep_result(
-        RunResult(
-            started=started,
-            finished=now,
-            message=message and message[:_MESSAGE_CHARACTERS].encode(errors="replace").decode(),
-            files=len(intake.dids),
-            dids=intake.dids[:_DIDS_SHOWN],
-        )
+    result = RunResult(
+        started=started,
+        finished=now,
+        message=message and message[:_MESSAGE_CHARACTERS].encode(errors="replace").decode(),
+        files=len(intake.dids),
+        dids=intake.dids[:_DIDS_SHOWN],
     )
-    if_still_mine(lambda state: timed_runs.finish(state, source, collected, now))
+    # Giving up here would leave the source to wait out its lease, and then repeat the run.
+    with suppress(TryLater):
+        _patiently(services, lambda: kept.keep_result(result))
+    finish = partial(timed_runs.finish, source=source, collected=collected, now=now)
+    _patiently(services, lambda: if_still_mine(finish))
     if collected.status is not before.status:
         services.look_for_trouble()
 
@@ -90,6 +95,14 @@ def _collect(services: Services, source: Flow, intake: SourceIntake) -> Collecte
     except Refused as fault:
         return _failed(f"Unable to resolve templated action parameter: {fault}")
     return services.collect(action, invocation, intake)
+
+
+def _patiently(services: Services, write: Callable[[], None]) -> None:
+    for seconds in _PAUSES:
+        with suppress(TryLater):
+            return write()
+        services.clock.sleep(seconds)
+    return write()
 
 
 def _failed(message: str) -> Collected:

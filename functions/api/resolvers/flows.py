@@ -11,6 +11,7 @@ from domain.configuration.configuration import Configuration
 from domain.configuration.flows import CircuitBreaker, Flow, FlowState, RateLimit
 from domain.configuration.plugins import SYSTEM
 from domain.engine import breakers
+from domain.errors import Refused
 from domain.model.flow import FlowType
 from domain.values import parse
 from functions.api.binding import field, mutation, query
@@ -85,6 +86,11 @@ def set_circuit_breaker(
     call: Call, name: str, circuit_breaker: dict[str, Any] | None = None
 ) -> bool:
     breaker = parse(circuit_breaker, CircuitBreaker) if circuit_breaker else None
+    if breaker and call.wiring.configuration.current().flow(SINK, name).build.actions[0].function:
+        raise Refused(
+            f"The action of the data sink {name} is a plugin's, which cannot say that a fault is "
+            "passing, so a breaker would never open. Use a resume policy."
+        )
     return _change(call, SINK, name, edit_flows.set_circuit_breaker, breaker)
 
 

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support import flows
+from tests.support.plugins import FakePlugin, install
 from tests.support.policies import load_resume_policies
 
 
@@ -140,3 +141,39 @@ def test_retry_after_is_obeyed_up_to_an_hour(stack, listener, failures, asked, w
 def test_bad_settings_are_refused(stack):
     with pytest.raises(AssertionError, match="failures must be from 1"):
         flows.set_breaker(stack, "out", -1)
+
+
+def test_a_sink_that_comes_up_and_falls_again_makes_no_errors(stack, listener):
+    listener.status = 503
+    dids = send(stack, 6)
+    stack.run_for(60)
+    listener.status = 200
+    while not listener.delivered:
+        stack.run_for(5)
+    listener.status = 503
+    stack.run_for(90)
+
+    assert shown(stack)["circuitBreaker"]["open"]
+    assert stages(stack, dids) == {"COMPLETE", "IN_FLIGHT"}
+
+
+def test_a_probe_obeys_the_retry_after_of_a_fault_before_the_breaker_opened(stack, listener):
+    flows.set_breaker(stack, "out", 2)
+    listener.status, listener.headers = 429, {"Retry-After": "60"}
+    send(stack)
+    listener.status, listener.headers = 503, {}
+    send(stack)
+    listener.status = 200
+
+    stack.run_for(55)
+    assert len(listener.requests) == 2
+    stack.run_for(25)
+    assert len(listener.delivered) == 2
+
+
+def test_a_plugins_sink_cannot_have_one(stack):
+    FakePlugin(stack, actions=[{"name": "x.y.Send", "type": "EGRESS"}])
+    install(stack)
+    flows.sink(stack, "other", "raw", flows.action("x.y.Send"))
+    with pytest.raises(AssertionError, match="a breaker would never open"):
+        flows.set_breaker(stack, "other", 3)

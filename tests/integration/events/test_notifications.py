@@ -3,6 +3,7 @@ from datetime import timedelta
 
 import pytest
 
+from domain.errors import Refused
 from domain.services.events.notify import WEBHOOK_SECRET
 from functions.wiring.core import wiring
 from infra.aws import client
@@ -103,9 +104,21 @@ def test_a_webhook_that_is_down_hears_later_and_the_topic_only_once(stack, liste
     a_look(stack)
     a_look(stack)
 
-    assert (len(heard(webhook)), len(published(stack))) == (1, 1)
+    assert len(heard(webhook)) == 1
+    assert ["webhook" in each["Subject"] for each in published(stack)] == [False, True]
     [warning] = stack.request("GET", "/api/v2/events?source=notifications").json()
     assert warning["content"] == "It answered 500"
+
+
+def test_a_look_that_cannot_be_made_is_itself_told(stack, webhook, monkeypatch):
+    def refuse(wiring):
+        raise Refused("Too many")
+
+    monkeypatch.setattr("functions.wiring.events.error_causes", refuse)
+    a_look(stack)
+    assert heard(webhook) == [
+        "WARNING Troubles of the kind `errors` cannot be looked for, so none is told"
+    ]
 
 
 def invalid_flow(stack, listener):

@@ -5,6 +5,7 @@ from uuid import uuid4
 
 import pytest
 
+from domain.errors import TryLater
 from domain.rules import timed_runs
 from functions.wiring.core import wiring
 from infra.aws import client
@@ -237,3 +238,19 @@ def test_sources_that_are_not_due_cost_a_tick_one_read(stack):
     for number in range(3):
         flows.timed(stack, f"source {number}", "t", flows.action("x.y.Poll"), "@yearly")
     assert calls_of_a_tick() == without + 1
+
+
+@pytest.mark.parametrize("failing", ["timed results", "timed runs"])
+def test_a_write_that_fails_at_the_end_of_a_run_does_not_hold_up_the_source(stack, poller, failing):
+    faults = [TryLater("throttled")] * 2
+
+    def throttle(call, proceed):
+        if poller.memos and faults and failing in str(call.params.get("Item")):
+            raise faults.pop()
+        return proceed()
+
+    stack.interceptors.append(throttle)
+    mutate(stack, "taskTimedDataSource")
+    stack.settle()
+    source = shown(stack)
+    assert (faults, source["currentDid"], source["lastResult"]["files"]) == ([], None, 1)

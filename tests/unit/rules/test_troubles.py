@@ -34,3 +34,9 @@ def test_a_flood_of_troubles_is_told_as_a_few():
     news = compare("sinks", known, found, NOW)
     assert (len(news), news[-1].summary) == (MOST_TROUBLES + 1, "down, and 974 more like it")
     assert compare("sinks", known, found, NOW) == []
+
+
+def test_a_warning_that_becomes_an_error_is_told_again():
+    known, slow = {}, Trouble(severity=Severity.WARN, summary="slow", over="up")
+    looks = (compare("sources", known, {"a": each}, NOW) for each in (slow, DOWN, slow, DOWN))
+    assert [event.summary for news in looks for event in news] == ["slow", "down"]
