@@ -26,6 +26,10 @@ class Throttled(Refused):
     """Past a rate or error limit that an operator set."""
 
 
+class Disabled(Throttled):
+    """An operator has turned ingress off."""
+
+
 class Forbidden(Refused):
     """The caller lacks a permission."""
 

@@ -47,6 +47,11 @@ class DynamoConfigurationStore:
         self._clock = clock
         self._cached = (b"", Configuration())
 
+    @property
+    def last_read(self) -> Configuration:
+        """For what may be a moment out of date, and is not worth a read."""
+        return self._cached[1]
+
     def current(self) -> Configuration:
         return until_won(self._clock, lambda: self._open(_read()))
 

@@ -1,11 +1,13 @@
 """Plans and the variables that they use, saved together."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from enum import StrEnum
+from graphlib import CycleError, TopologicalSorter
 
 from domain.configuration import edit_flows, edit_variables, list_flows
 from domain.configuration.configuration import Configuration
-from domain.configuration.flows import Flow
+from domain.configuration.flows import Flow, FlowState
 from domain.configuration.plans import Plan
 from domain.configuration.variables import Variable
 
@@ -32,3 +34,44 @@ def apply(
         elif (flow.type, flow.name) in named:
             applied.append((flow, PlanChange.UNCHANGED))
     return applied
+
+
+def unnamed(configuration: Configuration, plans: Sequence[Plan]) -> list[Flow]:
+    """The flows that these plans leave out, other than plugins' own."""
+    named = {(plan.type, plan.name) for plan in plans}
+    own = (flow for flow in list_flows.in_order(configuration) if not flow.plugin)
+    return [flow for flow in own if (flow.type, flow.name) not in named]
+
+
+def warnings(configuration: Configuration, plans: Sequence[Plan]) -> Iterator[str]:
+    """What is allowed, but is more often a slip, on the topics that these plans use."""
+    named = {(plan.type, plan.name) for plan in plans}
+    feeds: dict[str, set[str]] = defaultdict(set)
+
+    def is_named(flow: Flow) -> bool:
+        return (flow.type, flow.name) in named
+
+    def the(flow: Flow) -> str:
+        return f"the {flow.type.label} {flow.name}"
+
+    for name, topic in list_flows.topics(configuration).items():
+        publishers = [flow for flow, _ in topic.publishers]
+        subscribers = [flow for flow, _ in topic.subscribers]
+        for flow in subscribers:
+            feeds[f"topic {name}"].add(the(flow))
+        for flow in publishers:
+            feeds[the(flow)].add(f"topic {name}")
+        if not any(map(is_named, publishers + subscribers)):
+            continue
+        if not publishers:
+            yield f"Nothing publishes to the topic {name}, which {the(subscribers[0])} takes"
+        if not subscribers:
+            yield f"Nothing subscribes to the topic {name}, to which {the(publishers[0])} publishes"
+        # A renamed sink leaves the old one there, and each file would be delivered twice.
+        for flow in subscribers if any(map(is_named, subscribers)) else ():
+            if not (is_named(flow) or flow.plugin or flow.state is FlowState.STOPPED):
+                yield f"These files do not name {the(flow)}, which takes the topic {name} too"
+    try:
+        TopologicalSorter(feeds).prepare()
+    except CycleError as cycle:
+        yield f"Data can go round in a cycle: {' to '.join(reversed(cycle.args[1]))}"

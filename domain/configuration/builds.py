@@ -42,7 +42,8 @@ def rebuild(configuration: Configuration, flows: Iterable[Flow] | None = None) -
 
 
 def build(configuration: Configuration, plan: Plan, owner: str | None) -> Build:
-    built = Build()
+    halted = plan.type is FlowType.DATA_SINK and not configuration.value("egressEnabled")
+    built = Build(egress_disabled=halted)
     needed = [configuration.plugins[owner]] if owner else []
     for planned in plan.actions:
         plugin, descriptor = _provider(configuration, planned.type)

@@ -1,10 +1,12 @@
 """All that operators configure, as one versioned document: a change holds whole or not at all."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from domain.configuration.flows import Flow
 from domain.configuration.plugins import Coordinates, Plugin
 from domain.configuration.policies import ResumePolicy, TimedDeletePolicy
+from domain.configuration.properties import Link, value_of
 from domain.configuration.variables import Variable
 from domain.errors import NotFound
 from domain.model.flow import FlowType
@@ -30,10 +32,16 @@ class Configuration(Value, kw_only=True):
     """The release that worked out every flow's build."""
     resume_policies: list[ResumePolicy] = []
     delete_policies: list[TimedDeletePolicy] = []
+    properties: dict[str, str] = {}
+    """Those that an operator has set."""
+    links: list[Link] = []
     index_rebuild: Generation | None = None
     """The generation of the search index that is being built, so an idle tick need not ask."""
     most_shards: int = 0
     """The highest shard count ever deployed, so that lowering it strands no waiting work."""
+
+    def value(self, key: str) -> Any:
+        return value_of(self.properties, key)
 
     def all_flows(self) -> Iterator[Flow]:
         for named in self.flows.values():

@@ -117,9 +117,10 @@ def set_circuit_breaker(flow: Flow, breaker: CircuitBreaker | None) -> bool:
     return _set(flow, "circuit_breaker", breaker)
 
 
-def set_cron_schedule(flow: Flow, cron: str) -> bool:
+def set_cron_schedule(flow: Flow, cron: str | None) -> bool:
+    """None returns it to the plan's."""
     assert isinstance(flow.plan, TimedDataSourcePlan)
-    if fault := schedule_fault(flow.plan, cron):
+    if cron is not None and (fault := schedule_fault(flow.plan, cron)):
         raise Refused(f"The {fault}")
     return _set(flow, "cron_schedule", None if cron == flow.plan.cron_schedule else cron)
 

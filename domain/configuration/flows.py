@@ -65,6 +65,7 @@ class Build(Value, kw_only=True):
     errors: list[FlowConfigError] = []
     plugin_not_ready_reason: str | None = None
     plugin_disabled: bool = False
+    egress_disabled: bool = False
 
 
 class Flow(Value, kw_only=True):

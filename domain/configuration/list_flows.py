@@ -69,8 +69,12 @@ def as_yaml(flows: Iterable[Flow]) -> str:
     """One document for each plan, as the mutation that saves it takes it."""
     import yaml
 
-    documents = [{"name": f.name, "type": f.type.value} | _written(f.plan) for f in flows]
+    documents = map(as_input, flows)
     return yaml.safe_dump_all(documents, sort_keys=False, allow_unicode=True, explicit_start=True)
+
+
+def as_input(flow: Flow) -> dict[str, Any]:
+    return {"name": flow.name, "type": flow.type.value, **_written(flow.plan)}
 
 
 def _written(value: Any) -> Any:

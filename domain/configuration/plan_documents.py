@@ -137,3 +137,18 @@ def _check_values(documents: list[Any]) -> None:
             raise Unreadable(f"it stands for more than {VALUES:,} values")
         values = holder.values() if isinstance(holder, dict) else holder
         left += [value for value in values if isinstance(value, list | dict)]
+
+
+def plain(value: Any) -> Any:
+    """With each unquoted value as what it seems to be, where no field says what is wanted.
+
+    A number that would lose its spelling, such as 1.10, stays text.
+    """
+    if isinstance(value, dict):
+        return {str(key): plain(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [plain(each) for each in value]
+    if isinstance(value, Bare):
+        meaning = value.meaning
+        return str(value) if isinstance(meaning, float) and repr(meaning) != value else meaning
+    return value

@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec import inspect
 
+from domain.configuration import settings
 from domain.configuration.edit_variables import redefined
 from domain.configuration.plan_checks import read_plan
 from domain.configuration.plan_documents import Bare, Unreadable, read_documents
@@ -25,6 +26,7 @@ from domain.values import parse
 _LISTS = {type.value: name for name, type in PLAN_LISTS.items()}
 _PLANS = {str(type): inspect.type_info(kind) for type, kind in PLANS.items()}
 _VARIABLE = inspect.type_info(Variable)
+_SETTINGS = inspect.type_info(settings.Settings)
 _ANY = inspect.AnyType()
 # The API adds these when it shows a plan, so a saved reply has them.
 _DERIVED = {"sourcePlugin", "actionType", "__typename"}
@@ -43,6 +45,7 @@ class PlanFiles:
     plans: dict[tuple[str, str], Found] = field(default_factory=dict)
     """By type and name."""
     variables: dict[str, Found] = field(default_factory=dict)
+    settings: Found | None = None
     faults: list[str] = field(default_factory=list)
 
     def as_input(self) -> dict[str, Any]:
@@ -59,6 +62,8 @@ class PlanFiles:
                 self.add(file, each, stated)
         elif not isinstance(item, dict):
             self.faults.append(f"{file}: {_found(item)} stands where a plan or variable should")
+        elif what := _something_else(item):
+            self.faults.append(f"{file}: it is {what}")
         elif "name" not in item and not item.keys().isdisjoint(_LISTS.values()):
             types = {key: type for type, key in _LISTS.items()}
             for key, listed in item.items():
@@ -67,7 +72,8 @@ class PlanFiles:
                 elif listed is not None:
                     self.add(file, listed, types[key])
         else:
-            label = item["name"] if isinstance(item.get("name"), str) else "(no name)"
+            label = next((v for k in ("name", "type") if isinstance(v := item.get(k), str)), "")
+            label = label if "name" in item or _word(label) == settings.TYPE else "(no name)"
             try:
                 self._add_one(file, item, stated)
             except _Faults as faults:
@@ -84,6 +90,12 @@ class PlanFiles:
             defaults = {"description": "", "dataType": "STRING", "required": False}
             _put(self.variables, variable["name"], Found(file, defaults | variable))
             return
+        if type == settings.TYPE:
+            if self.settings:
+                raise _Faults(f"{self.settings.file} holds the settings already")
+            given = {key: value for key, value in item.items() if key != "type"}
+            self.settings = Found(file, _Conformer(self.schemas).whole(given, _SETTINGS))
+            return
         if not isinstance(type, str) or type not in _LISTS:
             mistake = f"{_found(type)} is not" if type else "is missing. It is"
             raise _Faults(f"type: {mistake} one of {', '.join(_PLANS)}; a variable has a dataType")
@@ -92,6 +104,14 @@ class PlanFiles:
         plan = {"type": type, "description": ""} | plan
         read_plan(plan)
         _put(self.plans, (type, plan["name"]), Found(file, plan))
+
+
+def _something_else(item: dict[str, Any]) -> str | None:
+    if "schemaVersion" in item and "snapshot" in item:
+        return "a snapshot, not a plan. Bring it in with `deltafiles snapshot import`"
+    if "type" not in item and not item.keys().isdisjoint({"inputs", "expectedDeltaFiles"}):
+        return "a flow test, not a plan. Keep it outside this folder, and run `deltafiles test`"
+    return None
 
 
 class _Faults(Exception):
@@ -113,7 +133,7 @@ def read_plan_files(
             found.faults.append(f"{name}: it has a \\u escape that is only half of a character")
         except RecursionError:
             found.faults.append(f"{name}: it is nested too deeply")
-    if not (found.plans or found.variables or found.faults):
+    if not (found.plans or found.variables or found.settings or found.faults):
         found.faults.append("There is no plan or variable in these files")
     if faults := found.faults[:_MOST_FAULTS]:
         left = len(found.faults) - len(faults)
@@ -158,7 +178,7 @@ class _Conformer:
                 return str(value) if isinstance(value, str) else json.dumps(value)
             case inspect.EnumType(cls=choices), str() if _word(value) in choices.__members__:
                 return _word(value)
-            case inspect.IntType(), str() if re.fullmatch(r"-?[0-9]{1,9}(\.0*)?", value):
+            case inspect.IntType(), str() if re.fullmatch(r"-?[0-9]{1,15}(\.0*)?", value):
                 return int(float(value))
             case inspect.BoolType(), str() | bool() if str(value).lower() in ("true", "false"):
                 return str(value).lower() == "true"

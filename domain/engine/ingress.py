@@ -10,7 +10,7 @@ from domain.configuration.flows import Flow, FlowState
 from domain.engine.ports import Services
 from domain.engine.updates import create, send
 from domain.engine.work import queued_work
-from domain.errors import NotFound, Refused, Throttled
+from domain.errors import Disabled, NotFound, Refused, Throttled
 from domain.model.content import Segment
 from domain.model.deltafile import DeltaFile
 from domain.model.flow import FlowType
@@ -67,6 +67,8 @@ def take_in(services: Services, file: DeltaFile, configuration: Configuration) -
 
 
 def accepting_source(configuration: Configuration, name: str) -> Flow:
+    if not configuration.value("ingressEnabled"):
+        raise Disabled("Ingress disabled for this instance of DeltaFi")
     try:
         source = configuration.flow(FlowType.REST_DATA_SOURCE, name)
     except NotFound as error:

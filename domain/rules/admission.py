@@ -34,4 +34,6 @@ def admit(flow: Flow, *, running_inside: bool = False) -> Admission:
         return Admission(verdict, f"{subject} cannot run: {build.plugin_not_ready_reason}")
     if build.errors:
         return Admission(Verdict.QUEUE, f"{subject} is invalid: {build.errors[0].message}")
+    if build.egress_disabled:
+        return Admission(Verdict.QUEUE, "Egress is disabled by the property egressEnabled")
     return Admission(Verdict.PROCESS)

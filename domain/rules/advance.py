@@ -122,10 +122,10 @@ def _publish(
         _add_publish_step(file, flow, "ROUTING", now)
         fail(file, flow, "Routing took too long", str(error), now)
         return []
-    if flow.depth >= limits.FLOW_DEPTH or len(file.flows) + len(found.subscribers) > limits.FLOWS:
+    deepest = configuration.value("maxFlowDepth")
+    if flow.depth >= deepest or len(file.flows) + len(found.subscribers) > limits.FLOWS:
         context = (
-            f"A DeltaFile can pass through {limits.FLOW_DEPTH} flows in a row, "
-            f"and {limits.FLOWS:,} in all."
+            f"A DeltaFile can pass through {deepest} flows in a row, and {limits.FLOWS:,} in all."
         )
         _add_publish_step(file, flow, "CIRCULAR_FLOWS", now)
         fail(file, flow, CIRCULAR, context, now)

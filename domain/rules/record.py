@@ -1,6 +1,6 @@
 """Records what an action reported, and moves its flow on."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 import msgspec
@@ -51,7 +51,10 @@ def record(
     except Refused as fault:
         result = Errored(cause=INVALID_RESULT, context=str(fault))
     else:
-        file.messages += kept_messages(report.messages, room=limits.MESSAGES - len(file.messages))
+        messages = [*report.messages, *_slowness(action.name, configuration, start, now)]
+        file.messages += kept_messages(
+            messages, configuration, limits.MESSAGES - len(file.messages)
+        )
     if isinstance(result, Transformed | Filtered | Errored):
         file.annotate(result.annotations, now, overwrite=True)
     match result:
@@ -80,11 +83,24 @@ def complete(action: Action, result: Transformed, now: datetime) -> None:
     action.delete_metadata_keys = result.delete_metadata_keys
 
 
-def kept_messages(messages: Iterable[LogMessage], room: int = limits.MESSAGES) -> list[LogMessage]:
+def _slowness(
+    name: str, configuration: Configuration, start: datetime, now: datetime
+) -> Iterator[LogMessage]:
+    most = configuration.value("actionExecutionWarning")
+    if most and now - start > most:
+        words = f"It took {(now - start).total_seconds():g} s, longer than actionExecutionWarning"
+        yield LogMessage(severity=LogSeverity.WARNING, created=now, source=name, message=words)
+
+
+def kept_messages(
+    messages: Iterable[LogMessage], configuration: Configuration, room: int = limits.MESSAGES
+) -> list[LogMessage]:
+    rank = list(LogSeverity).index
+    least = rank(configuration.value("minimumActionLogSeverity"))
     return [
         msgspec.structs.replace(message, message=message.message[: limits.CAUSE_CHARACTERS])
         for message in messages
-        if message.severity is not LogSeverity.TRACE
+        if rank(message.severity) >= least
     ][: max(0, room)]
 
 

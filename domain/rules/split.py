@@ -49,7 +49,7 @@ def split_child(
         lineage=lineage_after([(parent, origin)]),
         ingress_bytes=parent.ingress_bytes,
         annotations=result.annotations,
-        messages=kept_messages(result.messages),
+        messages=kept_messages(result.messages, configuration),
     )
     advance(child, flow, configuration, now, running_inside=True)
     return child

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 
 from starlette.requests import Request
 
-from domain.configuration.changes import describe
+from domain.configuration.changes import differences
 from domain.configuration.configuration import Configuration
 from domain.errors import DeltaFilesError
 from domain.permissions import Caller, granted_by
@@ -59,7 +59,7 @@ class Call:
     def note_change(self, before: Configuration, after: Configuration) -> None:
         from domain.services.events import troubles
 
-        self.note(*describe(before, after))
+        self.note(*dict.fromkeys(each.words for each in differences(before, after)))
         if troubles.may_have_changed(before, after):
             self.wiring.look_for_trouble()
 

@@ -10,7 +10,16 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 from domain import permissions
-from domain.errors import Forbidden, LastingFault, NotFound, Refused, Throttled, TooLarge, TryLater
+from domain.errors import (
+    Disabled,
+    Forbidden,
+    LastingFault,
+    NotFound,
+    Refused,
+    Throttled,
+    TooLarge,
+    TryLater,
+)
 from domain.permissions import Caller
 from functions.api.call import Call, caller_of
 from functions.observability import logger
@@ -27,7 +36,7 @@ SIGNED_IN = "signed in"
 # Lambda carries 6 MB each way, and a body travels as base64.
 BODY_BYTES = 4_500_000
 _TIME_TO_REPLY = timedelta(seconds=25)
-_STATUS = {Forbidden: 403, NotFound: 404, TooLarge: 413, Throttled: 429}
+_STATUS = {Forbidden: 403, NotFound: 404, TooLarge: 413, Disabled: 503, Throttled: 429}
 _NOBODY = Caller("anonymous", "anonymous", frozenset())
 
 routes: list[Route] = []

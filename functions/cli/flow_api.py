@@ -2,13 +2,14 @@
 
 import difflib
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any
 
 from rich.text import Text
 
 from functions.cli.failures import Failure
 from functions.cli.options import KINDS, split_kind
-from functions.cli.output import state
+from functions.cli.output import state, text
 from functions.cli.session import Session
 
 Flow = dict[str, Any]
@@ -28,6 +29,15 @@ APPLY = f"""mutation($plans: SystemFlowPlansInput!, $variables: [VariableInput!]
   applyFlowPlans(plans: $plans, variables: $variables, dryRun: $dry) {{
     name type change {_STATUS}
   }}
+}}"""
+DIFFERENCES = "differences { subject field before after }"
+APPLY_ALL = f"""mutation(
+  $plans: SystemFlowPlansInput!, $variables: [VariableInput!], $settings: JSON,
+  $prune: Boolean, $dry: Boolean
+) {{
+  applied: applyConfiguration(
+    plans: $plans, variables: $variables, settings: $settings, prune: $prune, dryRun: $dry
+  ) {{ flows {{ name type change {_STATUS} }} {DIFFERENCES} warnings snapshotId }}
 }}"""
 _SET_STATE = """mutation($type: FlowType!, $name: String!, $state: FlowState!) {
   setFlowState(flowType: $type, flowName: $name, flowState: $state)
@@ -87,3 +97,16 @@ def status_of(flow: Flow) -> Text:
     marks = [state("INVALID")] * (not status["valid"]) + [state("TEST")] * status["testMode"]
     marks += [state("OPEN")] * bool(open_breaker(flow))
     return Text(" ").join([state(status["state"]), *marks])
+
+
+def difference_lines(differences: list[dict[str, Any]]) -> Iterator[Text]:
+    for subject, group in groupby(differences, key=lambda each: each["subject"]):
+        for number, each in enumerate(group):
+            if each["field"] is None:
+                sign, colour = ("+", "green") if each["after"] else ("-", "red")
+                yield text(f"{sign} {subject}", colour)
+                continue
+            if number == 0:
+                yield text(f"~ {subject}", "yellow")
+            before, after = ("(none)" if each[k] is None else each[k] for k in ("before", "after"))
+            yield text(f"    {each['field']}: {before} -> {after}")

@@ -14,6 +14,7 @@ from functions.cli.flow_api import (
     set_state,
     status_of,
 )
+from functions.cli.flow_settings import set_settings
 from functions.cli.options import KINDS
 from functions.cli.output import state, table, text
 from functions.cli.plans import apply, export
@@ -21,7 +22,7 @@ from functions.cli.session import Session, with_session
 from functions.cli.timed import run, schedules
 
 
-@click.group(commands=[apply, export, run])
+@click.group(commands=[apply, export, run, set_settings])
 def flows() -> None:
     """Apply, list, export, start, pause, stop and run flows.
 

@@ -14,6 +14,13 @@ SECTIONS = {
         "secrets": ("secrets", "Set, list and remove the secrets that actions use."),
         "smoke": ("smoke", "Check that a running stack works."),
     },
+    "Configure": {
+        "properties": ("properties", "List and set system properties."),
+        "variables": ("properties", "List and set the variables that plans use."),
+        "policies": ("policies", "List and set resume and delete policies."),
+        "plugins": ("installed", "List, install and control plugins."),
+        "snapshot": ("snapshot", "Keep, compare, move and restore the whole configuration."),
+    },
     "Send and look": {
         "ingest": ("ingest", "Send files, folders or standard input to a data source."),
         "search": ("search", "Find DeltaFiles."),

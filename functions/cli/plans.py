@@ -11,10 +11,19 @@ import yaml
 
 from domain.configuration.plan_documents import FILE_BYTES, SUFFIXES
 from domain.errors import Refused
+from functions.cli.export_folder import write_folder
 from functions.cli.failures import Failure, Rejected
-from functions.cli.flow_api import APPLY, all_flows, faults_of, find_flow, set_state, status_of
+from functions.cli.flow_api import (
+    APPLY_ALL,
+    all_flows,
+    difference_lines,
+    faults_of,
+    find_flow,
+    set_state,
+    status_of,
+)
 from functions.cli.options import KINDS, PAIR, files_in
-from functions.cli.output import counted, table
+from functions.cli.output import counted, table, text
 from functions.cli.session import Session, with_session
 
 _VARIABLES = "variables { name description dataType required defaultValue value masked }"
@@ -42,6 +51,9 @@ _SYSTEM = "system-plugin"
 @click.option("--set", "values", type=PAIR, multiple=True, help="Give a variable this value.")
 @click.option("--dry-run", is_flag=True, help="Check and report, and change nothing.")
 @click.option("--allow-invalid", is_flag=True, help="Save a flow that could not run yet.")
+@click.option(
+    "--prune", is_flag=True, help="Remove the flows and settings that the files leave out."
+)
 @with_session
 def apply(
     session: Session,
@@ -50,8 +62,9 @@ def apply(
     values: tuple[tuple[str, str], ...],
     dry_run: bool,
     allow_invalid: bool,
+    prune: bool,
 ) -> None:
-    """Save DeltaFi's plan and variables files, YAML or JSON: all of them, or none."""
+    """Save plans, variables and settings, in YAML or JSON: all of them, or none."""
     from domain.configuration.plan_files import read_plan_files
 
     @cache
@@ -70,8 +83,9 @@ def apply(
         if name not in found.variables:
             raise _nothing_applied([f"--set {name}: these files define no such variable"])
         found.variables[name].data["value"] = value
-    given = found.as_input()
-    applied = session.api.query(APPLY, **given, dry=True)["applyFlowPlans"]
+    given = found.as_input() | {"settings": found.settings and found.settings.data, "prune": prune}
+    outcome = session.api.query(APPLY_ALL, **given, dry=True)["applied"]
+    applied = outcome["flows"]
     files = {key: plan.file for key, plan in found.plans.items()}
     # A flow that is as it was cannot be a mistake in these files: an export may hold one.
     faults = [
@@ -83,7 +97,8 @@ def apply(
     if faults and not allow_invalid:
         raise _nothing_applied(faults, "With --allow-invalid they are saved, and cannot run.")
     if not dry_run:
-        applied = session.api.mutate(APPLY, **given)["applyFlowPlans"]
+        outcome = session.api.mutate(APPLY_ALL, **given)["applied"]
+        applied = outcome["flows"]
     for flow in reversed(applied):  # sinks first, so that no file finds its next flow stopped
         status = flow["flowStatus"]
         stopped = status["state"] == "STOPPED" and status["valid"]
@@ -91,24 +106,39 @@ def apply(
             set_state(session, flow, "RUNNING")
             status["state"] = "RUNNING"
     rows = [(f["name"], KINDS[f["type"]], f["change"].lower(), status_of(f)) for f in applied]
-    result = {"dryRun": dry_run, "flows": applied, "variables": list(found.variables)}
     session.out.result(
-        result, *([table(["NAME", "KIND", "CHANGE", "STATE"], rows)] if rows else [])
+        {"dryRun": dry_run, "variables": list(found.variables)} | outcome,
+        *difference_lines(outcome["differences"]),
+        *([table(["NAME", "KIND", "CHANGE", "STATE"], rows)] if rows else []),
     )
+    session.out.remark(*(text(f"Warning: {each}.", "yellow") for each in outcome["warnings"]))
+    if any("do not name" in each for each in outcome["warnings"]):
+        session.out.remark("With --prune, the flows that these files leave out are removed.")
     what = f"{counted(len(files), 'plan')} and {counted(len(found.variables), 'variable')}"
     session.out.remark(f"Checked {what}. Nothing was changed." if dry_run else f"Applied {what}.")
+    if undo := outcome["snapshotId"]:
+        session.out.remark(f"To undo it: {session.suggest(f'snapshot restore {undo}')}")
     if not (start or dry_run) and any(flow["change"] == "CREATED" for flow in applied):
         session.out.remark("A new flow is stopped. Add --start, or use `deltafiles flows start`.")
 
 
 @click.command()
 @click.argument("names", metavar="[NAME]...", nargs=-1)
+@click.option(
+    "--to",
+    "folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Write the whole configuration, settings too, into this folder.",
+)
+@click.option("--values", is_flag=True, help="With --to, write the variables' values too.")
 @with_session
-def export(session: Session, names: tuple[str, ...]) -> None:
+def export(session: Session, names: tuple[str, ...], folder: Path | None, values: bool) -> None:
     """Print plans and their variables, as `flows apply` reads them.
 
     With no NAME, all that did not come with a plugin. Masked values are left out.
     """
+    if (folder and names) or (values and not folder):
+        raise click.UsageError("--to takes no NAME, and --values goes with --to.")
     every = all_flows(session)
     own = [flow for flow in every if flow["sourcePlugin"]["artifactId"] == _SYSTEM]
     wanted = {(f["type"], f["name"]) for f in [find_flow(every, name) for name in names] or own}
@@ -124,7 +154,9 @@ def export(session: Session, names: tuple[str, ...]) -> None:
         {k: v for k, v in each.items() if v is not None and not (k == "value" and each["masked"])}
         for each in {v["name"]: v for holder in holders for v in holder["variables"]}.values()
     ]
-    if session.out.as_json:
+    if folder:
+        write_folder(session, folder, plans, variables, values=values)
+    elif session.out.as_json:
         session.out.json(variables + plans)
     else:
         documents = yaml.safe_dump_all(variables + plans, sort_keys=False, allow_unicode=True)

@@ -77,3 +77,10 @@ def _stack_url(value: str) -> str:
         raise click.BadParameter(f"{value!r} is not a URL like {DEFAULT_URL}", param_hint="--url")
     path = parts.path.rstrip("/").removesuffix("/graphql").removesuffix("/api/v2")
     return f"{parts.scheme}://{parts.netloc.lower()}{path}"
+
+
+def checked(result: dict[str, Any]) -> dict[str, Any]:
+    """DeltaFi's Result type holds a refusal in `errors`."""
+    if not result["success"]:
+        raise Failure(*result["errors"])
+    return result

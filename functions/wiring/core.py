@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from domain.configuration.flows import BuiltAction
-from domain.engine.ports import ConfigurationStore, JoinGroups
+from domain.engine.ports import JoinGroups
 from domain.errors import DeltaFilesError
 from domain.model.intake import Collected, Intake
 from domain.model.results import Invocation, Report
@@ -56,7 +57,7 @@ class Wiring:
         )
 
     @cached_property
-    def configuration(self) -> ConfigurationStore:
+    def configuration(self) -> DynamoConfigurationStore:
         return DynamoConfigurationStore(self.settings.spill_bucket, self.clock)
 
     @cached_property
@@ -75,20 +76,28 @@ class Wiring:
     def state(self) -> DynamoStateStore:
         return DynamoStateStore(self.clock, self.parallel)
 
+    @property
+    def system_name(self) -> str:
+        return self.configuration.last_read.value("systemName") or self.settings.system_name
+
     # Each import below spares the cold start of the functions that never come this way.
 
-    @cached_property
+    @property
     def tools(self) -> "Tools":
+        return replace(self._tools, system_name=self.system_name)
+
+    @cached_property
+    def _tools(self) -> "Tools":
         from functions.wiring.actions import tools
 
         return tools(self.settings, self.content, self.clock)
 
-    @cached_property
+    @property
     def plugin_runner(self) -> "PluginRunner":
         from domain.services.plugins.runner import PluginRunner
         from infra.plugins import LambdaFunctions
 
-        bucket, name = self.settings.content_bucket, self.settings.system_name
+        bucket, name = self.settings.content_bucket, self.system_name
         return PluginRunner(LambdaFunctions(), self.content, self.configuration, bucket, name)
 
     def run_action(self, action: BuiltAction, invocation: Invocation) -> Report:
@@ -149,7 +158,8 @@ class Wiring:
             SqsQueue(self.settings.bulk_queue_url, self.clock, self.parallel).send([WATCH])
 
     def count(self, metric: str, amount: int = 1) -> None:
-        observability.count(metric, amount)
+        if self.configuration.last_read.value("metricsEnabled"):
+            observability.count(metric, amount)
 
 
 _current = Wiring()

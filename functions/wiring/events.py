@@ -20,6 +20,6 @@ def channels(wiring: Wiring) -> Channels:
         publish=partial(publish, settings.alarm_topic_arn),
         http=wiring.tools.http,
         secrets=wiring.tools.secrets,
-        system_name=settings.system_name,
+        system_name=wiring.system_name,
         console_url=settings.console_url,
     )

@@ -116,12 +116,15 @@ def past_max_errors(services: Services, configuration: Configuration) -> Trouble
     }
 
 
-def errors_near_age_off(bulk: Bulk) -> Troubles:
+def errors_near_age_off(bulk: Bulk, configuration: Configuration) -> Troubles:
+    if configuration.value("ageOffKeepsErrors"):
+        return {}
+    days = configuration.value("ageOffDays") or bulk.age_off_days
     doomed = DeltaFilesFilter(
         stage=DeltaFileStage.ERROR,
         error_acknowledged=False,
         pinned=False,
-        created_before=bulk.now() - timedelta(days=bulk.age_off_days - 1),
+        created_before=bulk.now() - timedelta(days=days - 1),
     )
     dids = bulk.select.page(Wanted(doomed, _CANDIDATES), None).dids
     for file in filter(doomed.matches, bulk.engine.deltafiles.get_many(dids).values()):
@@ -129,7 +132,7 @@ def errors_near_age_off(bulk: Bulk) -> Troubles:
         warning = Trouble(
             severity=Severity.WARN,
             summary=f"Within a day, age-off will delete unacknowledged errors in {flows}",
-            content=f"DeltaFiles are kept for {bulk.age_off_days} days. Resume them or pin them.",
+            content=f"DeltaFiles are kept for {days} days. Resume them or pin them.",
             over="No unacknowledged error is within a day of age-off any more",
             link="errors",
         )

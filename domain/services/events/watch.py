@@ -34,7 +34,7 @@ def watch(bulk: Bulk) -> None:
         "timed sources": lambda _: troubles.failing_sources(services, configuration()),
         "maxErrors": lambda _: troubles.past_max_errors(services, configuration()),
         "errors": lambda seen: _new_errors(bulk, seen),
-        "age-off": lambda _: troubles.errors_near_age_off(bulk),
+        "age-off": lambda _: troubles.errors_near_age_off(bulk, configuration()),
     }
     stored = services.state.all(_WATCH, _Seen)
     blind: Troubles = {}

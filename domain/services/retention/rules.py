@@ -25,6 +25,7 @@ class Rule:
     deletes_record: bool
     data_source: str | None = None
     min_bytes: int | None = None
+    keeps_errors: bool = False
 
     def filter(self, now: datetime) -> DeltaFilesFilter:
         """As much of the rule as the index can judge."""
@@ -42,14 +43,17 @@ class Rule:
         return filter
 
     def covers(self, file: DeltaFile, now: datetime) -> bool:
+        if self.keeps_errors and any(flow.unacknowledged_error for flow in file.flows):
+            return False
         moving = file.stage is DeltaFileStage.IN_FLIGHT or next_auto_resume(file)
         return not (moving or file.owed_on_error()) and self.filter(now).matches(file)
 
 
 def rules(configuration: Configuration, age_off_days: int) -> dict[str, Rule]:
     """By the id of the policy."""
-    age = timedelta(days=age_off_days)
-    age_off = Rule(name=AGE_OFF, time="created", age=age, deletes_record=True)
+    age = timedelta(days=configuration.value("ageOffDays") or age_off_days)
+    keeps = configuration.value("ageOffKeepsErrors")
+    age_off = Rule(name=AGE_OFF, time="created", age=age, deletes_record=True, keeps_errors=keeps)
     policies = (policy for policy in configuration.delete_policies if policy.enabled)
     return {AGE_OFF: age_off} | {policy.id: _rule(policy) for policy in policies}
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import timedelta
 
 from domain.search.rebuild import Rebuilder
 from domain.services.jobs import control
@@ -43,7 +44,7 @@ class Tick:
         # An idle tick has one call to spare, so these and the plugins (odd turns) take turns.
         if turn % 4 == 0:
             duties["jobs"] = lambda: control.watch(bulk)
-        if turn % 60 == 2:
+        if turn % (12 * (configuration.value("deleteFrequency") // timedelta(minutes=1))) == 2:
             duties["retention"] = lambda: passes.start_all(bulk, configuration)
         if turn % 12 == 6:
             duties["watch"] = lambda: bulk.queue.send([WATCH])

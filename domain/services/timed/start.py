@@ -23,7 +23,7 @@ from domain.services.timed.state import RUN_STATES, SourceState, check_memo
 def start_due(services: Services, configuration: Configuration) -> None:
     """One read, unless something is due."""
     sources = configuration.flows.get(FlowType.TIMED_DATA_SOURCE)
-    if not sources:
+    if not (sources and configuration.value("ingressEnabled")):
         return
     states = services.state.all(RUN_STATES, RunState)
     now = services.clock.now()

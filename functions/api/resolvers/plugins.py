@@ -13,6 +13,7 @@ from functions.api.binding import field, mutation, query
 from functions.api.call import Call
 from functions.api.results import reported
 from functions.wiring.plugins import lifecycle
+from functions.wiring.snapshots import snapshots
 
 
 @query("plugins")
@@ -48,6 +49,7 @@ def plugin_install_status(call: Call) -> dict[str, Any]:
 @reported
 def install_plugin(call: Call, image: str, image_pull_secret: str = "") -> list[str]:
     prefix = call.wiring.settings.plugin_function_prefix
+    snapshots(call.wiring).take(f"Pre-install snapshot for plugin: {image}", automatic=True)
     plugin = lifecycle(call.wiring).install(image.strip(), prefix)
     if plugin is None:
         raise Refused("The plugin was uninstalled meanwhile")

@@ -1,13 +1,14 @@
 """What a client asks before anything else: how to sign in, who it is, and how to present itself."""
 
+from msgspec import to_builtins
 from starlette.responses import Response
 
+from domain.configuration.properties import LinkType
 from domain.permissions import PERMISSIONS
 from functions.api.call import Call
 from functions.api.routing import PUBLIC, SIGNED_IN, json_reply, route
 
 _SCOPES = ["openid", "email", "profile"]
-_CONTENT_PREVIEW_BYTES = 32_768
 
 
 @route("GET", "/api/v2/auth", permission=PUBLIC)
@@ -33,15 +34,31 @@ def me(call: Call) -> Response:
 
 @route("GET", "/api/v2/config", permission="UIAccess")
 def config(call: Call) -> Response:
+    configuration = call.wiring.configuration.current()
+    value = configuration.value
+
+    def colours(of: str) -> dict[str, str | None]:
+        return {
+            "backgroundColor": value(f"{of}BackgroundColor"),
+            "textColor": value(f"{of}TextColor"),
+        }
+
+    def links(type: LinkType) -> list[object]:
+        listed = (link for link in configuration.links if link.link_type is type)
+        return [{"description": None, "linkType": type} | to_builtins(link) for link in listed]
+
+    banner = {"text": value("securityBannerText"), "enabled": value("securityBannerEnabled")}
     return json_reply(
         {
-            "title": call.wiring.settings.system_name,
+            "title": call.wiring.system_name,
             "domain": call.request.url.hostname,
-            "useUTC": True,
+            "useUTC": value("uiUseUTC"),
             "authMode": "disabled",  # none of DeltaFi's modes: users live with the issuer
-            "contentPreviewSize": _CONTENT_PREVIEW_BYTES,
-            "externalLinks": [],
-            "deltaFileLinks": [],
+            "contentPreviewSize": value("uiContentPreviewSize"),
+            "topBar": colours("topBar"),
+            "securityBanner": colours("securityBanner") | banner,
+            "externalLinks": links(LinkType.EXTERNAL),
+            "deltaFileLinks": links(LinkType.DELTAFILE_LINK),
             "clusterMode": False,
         }
     )

@@ -36,4 +36,6 @@ def read_plans(call: Call) -> Response:
     except Refused as refusal:
         faults = cast(list[str], refusal.details["faults"])
         raise Refused("\n".join(faults)) from refusal
+    if found.settings:
+        raise Refused(f"{found.settings.file}: settings are applied by `deltafiles flows apply`")
     return json_reply(found.as_input())

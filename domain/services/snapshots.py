@@ -1,0 +1,122 @@
+"""Takes, keeps and restores snapshots of the configuration."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Protocol
+from uuid import uuid4
+
+import msgspec
+
+from domain.configuration import snapshots
+from domain.configuration.changes import Difference, differences
+from domain.configuration.configuration import Configuration
+from domain.engine.ports import Services
+from domain.errors import NotFound, TooLarge
+from domain.values import Value
+
+AUTOMATIC_KEPT = 50
+MOST_SNAPSHOTS = 1000
+REASON_CHARACTERS = 1000
+_GROUP = "snapshots"
+
+
+class Bodies(Protocol):
+    def read(self, id: str) -> bytes | None: ...
+
+    def write(self, id: str, body: bytes) -> None: ...
+
+    def remove(self, id: str) -> None: ...
+
+
+class Snapshot(Value, kw_only=True):
+    id: str
+    created: datetime
+    reason: str | None = None
+    schema_version: int = 2
+    automatic: bool = False
+
+
+@dataclass(frozen=True)
+class Outcome:
+    notes: list[str]
+    differences: list[Difference]
+
+
+@dataclass(frozen=True)
+class Snapshots:
+    services: Services
+    bodies: Bodies
+
+    def newest_first(self) -> list[Snapshot]:
+        kept = self.services.state.all(_GROUP, Snapshot).values()
+        return sorted(kept, key=lambda each: (each.created, each.id), reverse=True)
+
+    def find(self, id: str) -> Snapshot | None:
+        return self.services.state.get(_GROUP, id, Snapshot)
+
+    def data(self, id: str) -> dict[str, Any]:
+        """With masked values in clear."""
+        if (body := self.bodies.read(id)) is None:
+            raise NotFound(f"Could not find a snapshot with an ID of {id}")
+        return msgspec.json.decode(body, type=dict[str, Any])
+
+    def take(self, reason: str | None, *, automatic: bool = False) -> Snapshot:
+        clock = self.services.clock
+        clock.sleep(0.001)  # so that it is later than the one before
+        snapshot = Snapshot(
+            id=str(uuid4()), created=clock.now(), reason=reason, automatic=automatic
+        )
+        return self.keep(snapshot, snapshots.capture(self.services.configuration.current()))
+
+    def keep(self, snapshot: Snapshot, data: dict[str, Any]) -> Snapshot:
+        """It replaces any with its id."""
+        snapshot.reason = snapshot.reason and snapshot.reason[:REASON_CHARACTERS]
+        others = [each for each in self.newest_first() if each.id != snapshot.id]
+        alike = [each for each in others if each.automatic == snapshot.automatic]
+        if not snapshot.automatic and len(alike) >= MOST_SNAPSHOTS:
+            raise TooLarge(f"A stack keeps {MOST_SNAPSHOTS:,} snapshots. Delete some.")
+        # The body comes first and goes last, so that every snapshot in the list can be read.
+        self.bodies.write(snapshot.id, msgspec.json.encode(data))
+        self.services.state.put(_GROUP, snapshot.id, snapshot)
+        for old in alike[AUTOMATIC_KEPT - 1 :] if snapshot.automatic else ():
+            self.remove(old.id)
+        return snapshot
+
+    def remove(self, id: str) -> None:
+        self.services.state.remove(_GROUP, [id])
+        self.bodies.remove(id)
+
+    def change(
+        self, reason: str, apply: Callable[[Configuration], list[str]], *, dry_run: bool = False
+    ) -> tuple[Outcome, Snapshot | None]:
+        """Make one change, after a snapshot if it changes anything. `apply` gives its notes."""
+
+        def noting(configuration: Configuration) -> Outcome:
+            before = copy.deepcopy(configuration)
+            return Outcome(apply(configuration), list(differences(before, configuration)))
+
+        store = self.services.configuration
+        tried = noting(copy.deepcopy(store.current()))
+        if dry_run:
+            return tried, None
+        undo = self.take(reason, automatic=True) if tried.differences else None
+        return store.change(noting), undo
+
+    def restore(self, id: str, *, hard: bool, dry_run: bool = False) -> Outcome:
+        data = self.data(id)
+        reason = f"Before restoring snapshot {id}"
+        return self.change(
+            reason, lambda c: snapshots.restore(c, data, hard=hard), dry_run=dry_run
+        )[0]
+
+    def compare(self, older: str, newer: str | None) -> list[Difference]:
+        """With no `newer`, the configuration as it is now."""
+        current = self.services.configuration.current()
+
+        def restored(id: str) -> Configuration:
+            snapshots.restore(configuration := copy.deepcopy(current), self.data(id), hard=True)
+            return configuration
+
+        return list(differences(restored(older), restored(newer) if newer else current))

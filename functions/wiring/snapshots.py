@@ -1,0 +1,9 @@
+"""Connects snapshots to S3."""
+
+from domain.services.snapshots import Snapshots
+from functions.wiring.core import Wiring
+from infra.snapshots import S3SnapshotBodies
+
+
+def snapshots(wiring: Wiring) -> Snapshots:
+    return Snapshots(wiring, S3SnapshotBodies(wiring.settings.spill_bucket))
