@@ -142,6 +142,14 @@ def read_plan_files(
     return found
 
 
+def conformed(item: dict[str, Any], kind: type) -> dict[str, Any]:
+    """For another kind of file. Raises Refused, with a line for each mistake in `faults`."""
+    try:
+        return _Conformer(lambda _: None).whole(item, inspect.type_info(kind))
+    except _Faults as faults:
+        raise Refused("; ".join(faults.args), faults=list(faults.args)) from None
+
+
 def _put(known: dict[Any, Found], key: Any, found: Found) -> None:
     if known.setdefault(key, found).data != found.data:
         raise _Faults(f"name: {known[key].file} already defines it differently")

@@ -31,6 +31,7 @@ class Registration(Value, kw_only=True):
     actions: list[ActionDescriptor] = []
     variables: list[Variable] = []
     flow_plans: list[dict[str, Any]] = []
+    integration_tests: list[Any] = []
 
 
 def read_registration(reply: bytes) -> Registration:

@@ -31,12 +31,14 @@ def withheld(file: DeltaFile, flow: DeltaFileFlow, action: BuiltAction) -> bool:
 
 
 def _during(run: TestRun, flow: Flow) -> Flow:
+    delivers = run.delivers_to(flow.name)
     return replace(
         flow,
+        build=flow.build if delivers else replace(flow.build, egress_disabled=False),
         state=FlowState.RUNNING if (flow.type, flow.name) in run.flows else flow.state,
         test_mode=flow.test_mode and run.deliver,
         circuit_breaker=None,
         rate_limit=None,
         # Nobody annotates a file that was never sent.
-        expected_annotations=flow.expected_annotations if run.delivers_to(flow.name) else [],
+        expected_annotations=flow.expected_annotations if delivers else [],
     )

@@ -34,8 +34,9 @@ _INLINE_BYTES = 5_000_000  # Lambda carries 6 MB
 def handler(request: dict[str, Any], context: object) -> Any:
     plugin = _plugin()
     if request["operation"] == "describe":
-        registration = plugin.registration_json() | {"integrationTests": []}
-        registration["asWritten"] = _as_written(plugin)
+        registration = plugin.registration_json()
+        registration["asWritten"] = written = _as_written(plugin)
+        registration["integrationTests"] = written.pop("integrationTests")
         return json.loads(json.dumps(registration, default=str))  # YAML has dates
     actions = {plugin.action_name(action): action for action in plugin.singleton_actions}
     if request["action"] not in actions:
@@ -66,7 +67,7 @@ class _TextLoader(yaml.SafeLoader):
 
 
 def _as_written(plugin: Any) -> dict[str, Any]:
-    """Its plans and variables with every value as text. The SDK would make 1.1 of `1.10`."""
+    """Its files with every value as text. The SDK would make 1.1 of `1.10`."""
     parsers = yaml.safe_load_all, json.load
     yaml.safe_load_all = partial(yaml.load_all, Loader=_TextLoader)
     json.load = partial(json.load, parse_float=str)
@@ -74,7 +75,7 @@ def _as_written(plugin: Any) -> dict[str, Any]:
         registration = plugin.registration_json()
     finally:
         yaml.safe_load_all, json.load = parsers
-    return {key: registration[key] for key in ("variables", "flowPlans")}
+    return {key: registration[key] for key in ("variables", "flowPlans", "integrationTests")}
 
 
 class _Started(BaseException):

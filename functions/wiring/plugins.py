@@ -6,4 +6,4 @@ from infra.plugins import LambdaFunctions
 
 
 def lifecycle(wiring: Wiring) -> Lifecycle:
-    return Lifecycle(wiring.configuration, LambdaFunctions())
+    return Lifecycle(wiring.configuration, LambdaFunctions(), wiring.state)

@@ -3,16 +3,18 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 from domain import VERSION
 from domain.configuration.builds import rebuild
 from domain.configuration.configuration import Configuration
 from domain.configuration.flows import FlowState
 from domain.configuration.plugins import Coordinates, Plugin, PluginState
-from domain.configuration.registration import read_registration, register
+from domain.configuration.registration import Registration, read_registration, register
 from domain.engine.ports import ConfigurationStore
 from domain.errors import Refused, TooLarge, TryLater
-from domain.ports import Parallel
+from domain.ports import Parallel, StateStore
 from domain.services.plugins.ports import FunctionFailed, FunctionStatus, PluginFunctions
 
 PLUGINS = 100
@@ -30,6 +32,7 @@ _FUNCTION = re.compile(
 class Lifecycle:
     store: ConfigurationStore
     functions: PluginFunctions
+    state: StateStore
 
     def install(self, function: str, prefix: str) -> Plugin | None:
         """Gives the plugin as it then stands, unless someone has removed it already."""
@@ -78,7 +81,7 @@ class Lifecycle:
         return self.store.change(apply)
 
     def uninstall(self, coordinates: Coordinates, *, force: bool) -> None:
-        def apply(configuration: Configuration) -> None:
+        def apply(configuration: Configuration) -> str:
             plugin = configuration.plugin(coordinates)
             busy = [
                 f"the {flow.type.label} named {flow.name}"
@@ -96,8 +99,9 @@ class Lifecycle:
                 del configuration.flows[flow.type][flow.name]
             del configuration.plugins[plugin.function]
             rebuild(configuration, configuration.flows_needing(plugin))
+            return plugin.function
 
-        self.store.change(apply)
+        self._keep_tests(self.store.change(apply), [])
 
     def watch(self, configuration: Configuration, turn: int, parallel: Parallel) -> None:
         """Look at every plugin that is changing; on odd turns, at the failed and one other too."""
@@ -138,13 +142,25 @@ class Lifecycle:
                 seen.function, b'{"operation": "describe"}', seconds=_DESCRIBE_SECONDS
             )
             registration = read_registration(reply)
-            self._settle(seen, status, attempts + 1, lambda c, p: register(c, p, registration))
+            self._settle(seen, status, attempts + 1, partial(self._register, registration))
         except TryLater:
             return  # it stays as it is, so a later tick asks again
         except (FunctionFailed, Refused) as error:
             reason = str(error)[:_ERROR_CHARACTERS]
             failed = FunctionStatus(PluginState.FAILED, status.deployment, reason)
             self._settle(seen, failed, attempts + 1)
+
+    def _register(
+        self, registration: Registration, configuration: Configuration, plugin: Plugin
+    ) -> None:
+        register(configuration, plugin, registration)
+        # Before the plugin is stored as installed, so that after a fault both are tried again.
+        plugin.warnings += self._keep_tests(plugin.function, registration.integration_tests)
+
+    def _keep_tests(self, function: str, tests: list[Any]) -> list[str]:
+        from domain.services.flow_tests import saved  # an idle tick should not pay for it
+
+        return saved.replace_those_of(self.state, function, tests)
 
     def _settle(
         self,

@@ -211,6 +211,20 @@ def breaker(world, users):
     assert (_arrived(world), bool(told) or bool(world.injected)) == ({"out": 1}, True)
 
 
+def flow_test(world, users):
+    """It passes through a paused flow, and delivers. A start with no answer may deliver too."""
+    users.set_state("tidy", "PAUSED")
+    started = []
+    yield
+    world.spawn(lambda: started.append(users.start_test("plain")))
+    recover(world)
+    world.spawn(users.test_status, *started)
+    world.run_until_idle()
+    yield
+    assert users.test_status(*started) == "SUCCESSFUL"
+    assert _arrived(world) == {"out": len(records(world))}
+
+
 SCENARIOS = {
     scenario.__name__.replace("_", "-"): scenario
     for scenario in (
@@ -227,6 +241,7 @@ SCENARIOS = {
         timed,
         on_error,
         breaker,
+        flow_test,
     )
 }
 

@@ -145,6 +145,27 @@ class Users:
 
     # Operators of flows
 
+    def start_test(self, route):
+        """Until there is an answer. Gives the run's id."""
+        for _ in range(_TRIES):
+            name = self._sample(route)
+            case = f"""name: "t", timeout: "P1D", dataSources: ["in"], transformationFlows: ["tidy"]
+              dataSinks: ["out"]
+              inputs: {{
+                flow: "in", ingressFileName: "{name}", data: "{self.samples[name].body.decode()}"
+                metadata: {{key: "route", value: "{route}"}}
+              }}
+              expectedDeltaFiles: {{stage: COMPLETE}}
+            """
+            field = f"runIntegrationTest(testCase: {{{case}}}, deliver: true) {{ id }}"
+            if started := self._mutate(field):
+                return started["id"]
+        raise AssertionError("The test never started")
+
+    def test_status(self, id):
+        reply = self._world.graphql_reply(f'{{ it: getTestResult(id: "{id}") {{ status }} }}')
+        return reply["data"]["it"]["status"] if reply.get("data") else None
+
     def change_flows(self, change, *arguments):
         """One at a time, so that their order is known. A change may fail, or be half done."""
         if not self._changing_flows:
