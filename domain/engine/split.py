@@ -104,7 +104,8 @@ def _will_report(services: Services, child: DeltaFile | None) -> bool:
     # A parent does not wait for a join's child or an on-error file, from another of its branches.
     if child is None or child.terminal or child.flows[0].join_action:
         return False
-    if child.flows[0].type is FlowType.ON_ERROR_DATA_SOURCE:
+    # Nor for one that was deleted and then imported, which knows no parent to report to.
+    if child.flows[0].type is FlowType.ON_ERROR_DATA_SOURCE or not child.parent_dids:
         return False
     try:
         return update(services, child, ask).result

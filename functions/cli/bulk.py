@@ -55,7 +55,7 @@ class Bulk:
             raise click.UsageError("Give dids, a filter such as --cause TEXT, or --all.")
         if self.everything and (written_dids or self.filter):
             raise click.UsageError("--all takes no dids and no filter.")
-        dids = _dids(written_dids)
+        dids = read_dids(written_dids)
         if written_dids and not dids:  # to the API, an empty list means every DeltaFile
             out.result(None)
             out.remark("There were no dids on standard input. Nothing was changed.")
@@ -143,7 +143,7 @@ def with_bulk(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def _dids(written: tuple[str, ...]) -> list[str]:
+def read_dids(written: tuple[str, ...]) -> list[str]:
     words = [
         word for each in written for word in (sys.stdin.read().split() if each == "-" else [each])
     ]

@@ -1,5 +1,6 @@
 """The `deltafiles` command."""
 
+import keyword
 import pkgutil
 
 import click
@@ -40,6 +41,10 @@ SECTIONS = {
         "pin": ("recovery", "Keep files from automatic deletion."),
         "unpin": ("recovery", "Let pinned files be deleted again."),
     },
+    "Move DeltaFiles between stacks": {
+        "export": ("transfer", "Save DeltaFiles and their content as a tar."),
+        "import": ("transfer", "Add the DeltaFiles of an export to this stack."),
+    },
     "Long work": {
         "jobs": ("jobs", "List, follow, stop and retry bulk jobs."),
         "reindex": ("reindex", "Build the search index again."),
@@ -54,7 +59,8 @@ class _LazyGroup(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         module = _MODULES.get(cmd_name)
-        return pkgutil.resolve_name(f"functions.cli.{module}:{cmd_name}") if module else None
+        function = f"{cmd_name}_" if keyword.iskeyword(cmd_name) else cmd_name
+        return pkgutil.resolve_name(f"functions.cli.{module}:{function}") if module else None
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]

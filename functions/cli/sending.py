@@ -51,7 +51,7 @@ class Sender:
     stopping: Event
 
     def send(self, file: Outgoing) -> Sent:
-        stamp = _stamp(file.path)
+        stamp = stamp_of(file.path)
         key = str(uuid4()) if self.again else self._key(file, stamp)
         headers = {
             "DataSource": self.source,
@@ -70,7 +70,7 @@ class Sender:
         """The same while the file, its place and what is said of it are the same."""
         said = [str(file.path.resolve()), stamp, file.name, file.media_type, self.metadata]
         digest = hashlib.sha256(json.dumps(said, sort_keys=True).encode())
-        for chunk in self._read(file.path, 0, stamp[0]):
+        for chunk in self._bytes.read(file.path, 0, stamp[0]):
             digest.update(chunk)
         return digest.hexdigest()
 
@@ -79,7 +79,7 @@ class Sender:
         if stamp[0] > DIRECT_BYTES:
             return None
         body = file.path.read_bytes()
-        _check_unchanged(file, stamp)
+        check_unchanged(file.path, stamp)
         # It passes a text type on as JSON text, which keeps only UTF-8, and in which it can grow.
         if _PASSED_AS_TEXT.match(file.media_type) and "\ufffd" in body.decode(errors="replace"):
             return None
@@ -105,19 +105,36 @@ class Sender:
         if upload["committed"]:
             return Sent(upload["did"], repeated=True)
         route = f"{_UPLOADS}/{upload['uploadId']}"
-        while upload["parts"]:
-            replies = list(self.parts.map(lambda part: self._put(file, part), upload["parts"]))
+        self._bytes.send(file.path, upload["parts"], lambda: self.api.json("GET", route)["parts"])
+        check_unchanged(file.path, stamp)
+        return Sent(self.api.json("POST", f"{route}/commit")["did"], repeated=False)
+
+    @property
+    def _bytes(self) -> "PartSender":
+        return PartSender(self.api, self.parts, self.advance, self.stopping)
+
+
+@dataclass(frozen=True)
+class PartSender:
+    """Sends a file's parts to their presigned URLs."""
+
+    api: Client
+    pool: Executor
+    advance: Callable[[int], None]
+    stopping: Event
+
+    def send(self, path: Path, parts: list[Any], still_missing: Callable[[], list[Any]]) -> None:
+        while parts:
+            replies = list(self.pool.map(lambda part: self._put(path, part), parts))
             if all(reply.is_success for reply in replies):
                 break
             if not any(reply.is_success for reply in replies):
                 raise Failure(f"S3 refused the upload: {replies[0].text[:300]}")
-            upload = self.api.json("GET", route)  # its URLs may have run out
-        _check_unchanged(file, stamp)
-        return Sent(self.api.json("POST", f"{route}/commit")["did"], repeated=False)
+            parts = still_missing()  # their URLs may have run out
 
-    def _put(self, file: Outgoing, part: dict[str, Any]) -> httpx.Response:
+    def _put(self, path: Path, part: dict[str, Any]) -> httpx.Response:
         def put() -> httpx.Response:
-            chunks = self._read(file.path, part["offset"], part["size"])
+            chunks = self.read(path, part["offset"], part["size"])
             length = {"Content-Length": str(part["size"])}
             return self.api.http.put(part["url"], content=chunks, headers=length)
 
@@ -125,7 +142,7 @@ class Sender:
         self.advance(part["size"] if reply.is_success else 0)
         return reply
 
-    def _read(self, path: Path, offset: int, size: int) -> Iterator[bytes]:
+    def read(self, path: Path, offset: int, size: int) -> Iterator[bytes]:
         with path.open("rb") as file:
             file.seek(offset)
             while size:
@@ -137,11 +154,11 @@ class Sender:
                 yield chunk
 
 
-def _stamp(path: Path) -> tuple[int, int]:
+def stamp_of(path: Path) -> tuple[int, int]:
     status = path.stat()
     return status.st_size, status.st_mtime_ns
 
 
-def _check_unchanged(file: Outgoing, stamp: tuple[int, int]) -> None:
-    if _stamp(file.path) != stamp:
+def check_unchanged(path: Path, stamp: tuple[int, int]) -> None:
+    if stamp_of(path) != stamp:
         raise OSError("it changed while it was being sent")

@@ -1,6 +1,6 @@
 """Makes content readable as one whole object, which is all that a presigned URL can name."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -45,12 +45,13 @@ class Handover:
         # A new name each day, so that no URL points at a copy that is about to expire.
         name = f"{now:%Y-%m-%d}/{sha256(msgspec.json.encode(content.segments)).hexdigest()}"
         copy = self.objects.download(name)
+        return copy if self.copy(content, copy, f"download#{name}", deadline) else None
+
+    def copy(self, content: Content, copy: Multipart, key: str, deadline: datetime) -> bool:
+        """Whether the copy is whole. If not, a call with the same key goes on with it."""
         if copy.size() is not None:
-            return copy
-        ticket = self._ticket(name, copy)
-        received = copy.received(ticket)
-        if received is None:
-            return copy if copy.size() is not None else None
+            return True
+        ticket, received = self._ticket(key, copy)
 
         def send(part: tuple[int, list[Segment]]) -> None:
             number, segments = part
@@ -62,20 +63,21 @@ class Handover:
         missing = [part for part in enumerate(parts_of(content), 1) if part[0] not in received]
         for start in range(0, len(missing), PARTS_AT_ONCE):
             if start and self.services.clock.now() + _TIME_FOR_A_WAVE >= deadline:
-                return None
+                return False
             self.services.parallel(send, missing[start : start + PARTS_AT_ONCE])
         copy.finish(ticket)
-        return copy
+        return True
 
-    def _ticket(self, name: str, copy: Multipart) -> str:
-        key = f"download#{name}"
-        ticket = self.checkpoints.get(key, str)
-        if ticket is None:
-            ticket = copy.start()
-            with suppress(Conflict):  # another request is making the same copy; either will do
-                expires = self.services.clock.now() + timedelta(days=1)
-                self.checkpoints.put(key, ticket, seen=None, expires=expires)
-        return ticket
+    def _ticket(self, key: str, copy: Multipart) -> tuple[str, Mapping[int, int]]:
+        """With the parts that it has. An earlier one is void if its copy was made and removed."""
+        seen = self.checkpoints.get(key, str)
+        if seen and (received := copy.received(seen)) is not None:
+            return seen, received
+        ticket = copy.start()
+        with suppress(Conflict):  # another request is making the same copy; either will do
+            expires = self.services.clock.now() + timedelta(days=1)
+            self.checkpoints.put(key, ticket, seen=seen, expires=expires)
+        return ticket, {}
 
 
 def parts_of(content: Content) -> Iterator[list[Segment]]:

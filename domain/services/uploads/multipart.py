@@ -15,7 +15,7 @@ from domain.model.content import Segment
 from domain.ports import Checkpoints
 from domain.retry import until_won
 from domain.rules.sources import Arrival
-from domain.services.uploads.ports import Objects
+from domain.services.uploads.ports import Multipart, Objects
 from domain.values import Value
 
 # At most 1,000 parts, which is one reply of URLs and one page of S3's listing.
@@ -111,13 +111,9 @@ class Uploads:
     def commit(self, upload_id: str) -> Progress:
         upload = self._load(upload_id)
         if not self._is_in(upload):
-            if missing := self._missing(upload):
-                raise Refused(
-                    f"The upload is incomplete: {len(missing)} of its parts are missing or have "
-                    f"the wrong size, first part {min(missing)}"
-                )
             if upload.ticket:
-                self.objects.content(upload.segment).finish(upload.ticket)
+                target = self.objects.content(upload.segment)
+                finish_upload(target, upload.ticket, upload.segment.size)
             segments = [upload.segment] if upload.ticket else []
             ingest(self.services, upload.arrival, lambda _: segments)
         # So that a late repeat does not bring the file back after it has been deleted.
@@ -139,11 +135,7 @@ class Uploads:
 
     def _progress(self, upload_id: str, upload: Upload) -> Progress:
         target = self.objects.content(upload.segment)
-        parts = [
-            Part(n, (n - 1) * PART_BYTES, size, target.part_url(upload.ticket, n, size))
-            for n, size in self._missing(upload).items()
-            if upload.ticket
-        ]
+        parts = parts_to_send(target, upload.ticket, upload.segment.size) if upload.ticket else []
         return Progress(
             did=upload.segment.did,
             committed=False,
@@ -152,18 +144,32 @@ class Uploads:
             parts=parts,
         )
 
-    def _missing(self, upload: Upload) -> dict[int, int]:
-        """The size of each part that has not arrived as it should, by number."""
-        if upload.ticket is None:
-            return {}
-        target, total = self.objects.content(upload.segment), upload.segment.size
-        received = target.received(upload.ticket)
-        if received is None:
-            if target.size() != total:
-                raise NotFound("The upload's parts are no longer stored. Start it again.")
-            return {}
-        sizes = (min(PART_BYTES, total - offset) for offset in range(0, total, PART_BYTES))
-        return {n: size for n, size in enumerate(sizes, 1) if received.get(n) != size}
+
+def parts_to_send(target: Multipart, ticket: str, total: int) -> list[Part]:
+    return [
+        Part(n, (n - 1) * PART_BYTES, size, target.part_url(ticket, n, size))
+        for n, size in _missing(target, ticket, total).items()
+    ]
+
+
+def finish_upload(target: Multipart, ticket: str, total: int) -> None:
+    if missing := _missing(target, ticket, total):
+        raise Refused(
+            f"The upload is incomplete: {len(missing)} of its parts are missing or have "
+            f"the wrong size, first part {min(missing)}"
+        )
+    target.finish(ticket)
+
+
+def _missing(target: Multipart, ticket: str, total: int) -> dict[int, int]:
+    """The size of each part that has not arrived as it should, by number."""
+    received = target.received(ticket)
+    if received is None:
+        if target.size() != total:
+            raise NotFound("The upload's parts are no longer stored. Start it again.")
+        return {}
+    sizes = (min(PART_BYTES, total - offset) for offset in range(0, total, PART_BYTES))
+    return {n: size for n, size in enumerate(sizes, 1) if received.get(n) != size}
 
 
 def _key(upload_id: str) -> str:
