@@ -19,7 +19,8 @@ T = TypeVar("T")
 
 PARTITIONS = ["standing", "day"]
 SIGNED_LISTS = ("transforms", "data_sinks")
-_OWN = {"id": "long", "signs": "long", "counted": "string", "standing": "string", "day": "string"}
+_OWN = {"id": "long", "signs": "long"}
+_OWN |= dict.fromkeys(("annotated", "counted", *PARTITIONS), "string")
 
 
 def _type(kind: inspect.Type) -> Any:
@@ -58,7 +59,7 @@ def sign(column: str, name: str) -> int:
 
 def _signs(row: Row) -> int:
     listed = (sign(column, name) for column in SIGNED_LISTS for name in getattr(row, column))
-    return reduce(or_, listed, sign("data_source", row.data_source) | sign("stage", row.stage))
+    return reduce(or_, listed, sign("stage", row.stage))
 
 
 def to_arrow(rows: list[Row]) -> Table:
@@ -67,6 +68,7 @@ def to_arrow(rows: list[Row]) -> Table:
         | {
             "id": id_of(row.key),
             "signs": _signs(row),
+            "annotated": " ".join(f"{each.key}={each.value}" for each in row.annotations),
             "counted": msgspec.json.encode(sorted(tally(row).items())).decode(),
             "standing": "deleted" if row.deleted else "troubled" if row.troubled else "kept",
             "day": time_at(row.created).date().isoformat(),

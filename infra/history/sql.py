@@ -8,6 +8,13 @@ from domain.search.questions import Find, Grouping, Order, SortKey, Summary, Thr
 from domain.search.rows import Key
 from infra.history.columns import SIGNED_LISTS, id_of, sign
 
+_SUMMED = ("files", "bytes", "errors", "filtered")
+_OF_TIMES = {
+    "total_ms": "sum(ms)",
+    "median_ms": "median(ms)",
+    "p95_ms": "percentile_cont(ms, 0.95)",
+}
+_NO_TEXT, _NO_TIME = "CAST(NULL AS VARCHAR)", "CAST(NULL AS DOUBLE)"
 _MOST_SIGNS = 20
 _SORTED = {"name": "coalesce('0' || name, '1')", "did": "''"}
 
@@ -41,7 +48,7 @@ def with_keys(keys: Collection[Key]) -> str:
     return f"({spans}) AND {among('id', map(id_of, keys))}"
 
 
-def find(asked: Find, window: range, limit: int) -> str:
+def find(asked: Find, window: range, limit: int, *, break_ties: bool) -> str:
     order, scan = asked.order, asked.scan
     where = [kept(troubled=asked.troubled), within(scan.column, window), *_filter(asked.filter)]
     where += [_beyond(order, asked.after)] if asked.after else []
@@ -51,10 +58,11 @@ def find(asked: Find, window: range, limit: int) -> str:
     direction = "DESC" if order.descending else "ASC"
     # Names are sorted as they are, which spares making a text for each row.
     first = f"{order.column} {direction} NULLS {'FIRST' if order.descending else 'LAST'}"
+    first += f", did {direction}" if break_ties else ""
     return f"""
         SELECT {_SORTED.get(order.field, order.column)} AS value, did, created, record_bytes FROM (
             SELECT {", ".join({order.column, "did", "created", "record_bytes"})} FROM files
-            WHERE {" AND ".join(where)} ORDER BY {first}, did {direction} LIMIT {limit})"""
+            WHERE {" AND ".join(where)} ORDER BY {first} LIMIT {limit})"""
 
 
 def summary(asked: Summary, limit: int) -> str:
@@ -75,20 +83,14 @@ def summary(asked: Summary, limit: int) -> str:
 
 def throughput(asked: Throughput, source: str, limit: int) -> str:
     """`source` gives the rows: the table's, with the tail's in their place."""
-    step = asked.interval_ms
-    start = f"time - time % {step}" if step else str(asked.start)
     of_sources = f"AND {among('data_source', asked.data_sources)}" if asked.data_sources else ""
-    events = " UNION ALL ".join(
-        _event(f"(SELECT * FROM {source} WHERE created < {asked.stop} {of_sources})", **parts)
-        for parts in _events(asked)
-    )
+    rows = f"(SELECT * FROM {source} WHERE created < {asked.stop} {of_sources})"
+    kinds = " UNION ALL ".join(_grouped(asked, rows, **parts) for parts in _events(asked))
+    sums = ", ".join(f"sum({name}) AS {name}" for name in (*_SUMMED, "total_ms"))
+    # Only one kind has times.
     return f"""
-        SELECT {start} AS start, label, flow_type, sum(files) AS files,
-            sum(CAST(bytes AS DOUBLE)) AS bytes, sum(errors) AS errors, sum(filtered) AS filtered,
-            sum(CAST(ms AS DOUBLE)) AS total_ms, median(CAST(ms AS DOUBLE)) AS median_ms,
-            percentile_cont(CAST(ms AS DOUBLE), 0.95) AS p95_ms
-        FROM ({events}) WHERE {within("time", range(asked.start, asked.stop))}
-        GROUP BY 1, 2, 3 LIMIT {limit}"""
+        SELECT start, label, flow_type, {sums}, max(median_ms) AS median_ms, max(p95_ms) AS p95_ms
+        FROM ({kinds}) GROUP BY 1, 2, 3 LIMIT {limit}"""
 
 
 def _events(asked: Throughput) -> Iterator[dict[str, str]]:
@@ -96,7 +98,7 @@ def _events(asked: Throughput) -> Iterator[dict[str, str]]:
     lately = f"modified >= {asked.start - CLOCK_SKEW_MS}"
     of_flow = {"label": "e['flow']", "flow_type": "e['type']"}
     listed = {"where": lately, "time": "e['time']"}
-    setbacks = listed | {"each": "setbacks", "files": "0"}
+    setbacks = listed | {"each": "setbacks"}
     setbacks |= {"errors": "CAST(e['error'] AS INT)", "filtered": "CAST(NOT e['error'] AS INT)"}
     passages = listed | of_flow | {"each": "passages"}
     match asked.by:
@@ -128,18 +130,31 @@ def _events(asked: Throughput) -> Iterator[dict[str, str]]:
             yield label | setbacks
 
 
-def _event(rows: str, where: str, each: str | None = None, **given: str) -> str:
-    text = "CAST(NULL AS VARCHAR)"
-    columns = {"time": "", "label": text, "flow_type": text, "files": "1", "bytes": "0"}
-    columns |= {"errors": "0", "filtered": "0", "ms": "CAST(NULL AS BIGINT)"} | given
+def _grouped(asked: Throughput, rows: str, where: str, each: str = "", **given: str) -> str:
+    """One kind's figures. What it does not give is a constant, which no row then carries."""
+    step = asked.interval_ms
+    keys = {"start": f"time - time % {step}"} if step else {}
+    keys |= {name: name for name in ("label", "flow_type") if name in given}
+    figures = {"start": str(asked.start), "label": _NO_TEXT, "flow_type": _NO_TEXT} | keys
+    figures |= {name: f"sum({name})" if name in given else "0" for name in _SUMMED}
+    figures |= {} if "errors" in given else {"files": "count(*)"}
+    figures |= {name: how if "ms" in given else _NO_TIME for name, how in _OF_TIMES.items()}
+    given |= {name: f"CAST({given[name]} AS DOUBLE)" for name in ("bytes", "ms") if name in given}
     listed = f", unnest({each}) AS e" if each else ""
-    selected = ", ".join(f"{expression} AS {name}" for name, expression in columns.items())
-    return f"SELECT {selected} FROM (SELECT *{listed} FROM {rows} WHERE {where})"
+    return f"""
+        SELECT {_named(figures)}
+        FROM (SELECT {_named(given)} FROM (SELECT *{listed} FROM {rows} WHERE {where}))
+        WHERE {within("time", range(asked.start, asked.stop))}
+        {"GROUP BY " + ", ".join(keys.values()) if keys else ""} HAVING count(*) > 0"""
+
+
+def _named(columns: dict[str, str]) -> str:
+    return ", ".join(f"{expression} AS {name}" for name, expression in columns.items())
 
 
 def _filter(filter: DeltaFilesFilter) -> Iterator[str]:
     named = {column: getattr(filter, column) for column in SIGNED_LISTS}
-    named |= {"data_source": filter.data_sources, "stage": [filter.stage] if filter.stage else []}
+    named |= {"stage": [filter.stage] if filter.stage else []}
     for column, names in named.items():
         if 0 < len(names) <= _MOST_SIGNS:
             signs = (sign(column, name) for name in names)
@@ -156,6 +171,10 @@ def _filter(filter: DeltaFilesFilter) -> Iterator[str]:
         part = value(name.text)
         yield f"coalesce(contains({name.column}, {part}), contains(name, {part}))"
     for wanted in filter.annotations:
+        # One text is several times quicker to read than the list, and rules most rows out.
+        first, *pieces = ("" if wanted.negated else wanted.pattern).split("*")
+        for part in {f"{wanted.key}={first}", max(pieces, key=len, default="")} - {""}:
+            yield f"contains(annotated, {value(part)})"
         pattern = re.sub(r"[\\%_]", r"\\\g<0>", wanted.pattern).replace("*", "%")
         fits = f"a['value'] {'NOT ' * wanted.negated}LIKE {value(pattern)}"
         yield f"array_any_match(annotations, a -> a['key'] = {value(wanted.key)} AND {fits})"

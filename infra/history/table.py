@@ -1,8 +1,10 @@
 """History as a Delta table. The library commits, compacts, cleans up and runs the SQL."""
 
+import itertools
 import os
 from collections import Counter
 from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from tempfile import NamedTemporaryFile
 from typing import Any, TypeVar
@@ -38,7 +40,8 @@ MOST_BUCKETS = 20_000
 FILE_BYTES = 16 * 2**20
 """A change rewrites its row's file."""
 _MOST_SMALL_FILES = 6
-_GROUP_ROWS = 50_000
+_GROUP_ROWS = 100_000
+ROOM_FOR_TIES = 200
 
 _PROPERTIES = {
     "delta.targetFileSize": str(FILE_BYTES),
@@ -59,6 +62,9 @@ WRITER = WriterProperties(
     column_properties={
         **dict.fromkeys(_NUMBERS, _BY_DIFFERENCE),
         **dict.fromkeys(("did", "id"), _PLAIN),
+        "data_source": ColumnProperties(
+            bloom_filter_properties=BloomFilterProperties(True, fpp=0.001, ndv=1000)
+        ),
         "name": ColumnProperties(
             dictionary_enabled=False,
             bloom_filter_properties=BloomFilterProperties(True, fpp=0.01, ndv=_GROUP_ROWS),
@@ -67,8 +73,11 @@ WRITER = WriterProperties(
 )
 _SESSION = {
     "datafusion.sql_parser.dialect": "duckdb",  # the one with functions on a list's members
+    "datafusion.optimizer.repartition_file_scans": "false",  # each part would open the file again
+    "datafusion.execution.batch_size": "32768",
     "datafusion.execution.target_partitions": "8",  # more than the cores, since most wait for S3
 }
+_numbers = itertools.count()
 
 
 class DeltaHistory:
@@ -136,8 +145,16 @@ class DeltaHistory:
         yield left
 
     def find(self, find: Find, window: range, limit: int) -> list[Hit]:
-        found = self._select(sql.find(find, window, limit), dict[str, Any])
-        return find.order.first((Hit(**each) for each in found), limit)
+        def first(rows: int, *, break_ties: bool) -> list[Hit]:
+            query = sql.find(find, window, rows, break_ties=break_ties)
+            return find.order.first((Hit(**r) for r in self._select(query, dict[str, Any])), rows)
+
+        # To break ties the engine reads every did, which takes longer than sorting by size.
+        if find.order.column.endswith("_bytes"):
+            hits = first(limit + ROOM_FOR_TIES, break_ties=False)
+            if len(hits) < limit + ROOM_FOR_TIES or hits[limit - 1].value != hits[-1].value:
+                return hits[:limit]
+        return first(limit, break_ties=True)
 
     def summary(self, summary: Summary) -> Counts:
         groups = self._select(sql.summary(summary, MOST_GROUPS + 1), dict[str, Any])
@@ -160,17 +177,17 @@ class DeltaHistory:
                 f"That time holds about {rows:,} DeltaFiles, over the limit of {ROWS_AT_ONCE:,}. "
                 "Ask about a shorter time, or use Athena"
             )
-        session, source = self._session(), "files"
-        with NamedTemporaryFile(suffix=".parquet") as recent:
+        source = "files"
+        with ExitStack() as undo:
             if changes:
-                write_parquet(to_arrow([new for _, new in changes]), recent.name)
-                session.execute(
-                    f"CREATE EXTERNAL TABLE recent STORED AS PARQUET LOCATION '{recent.name}'"
-                )
+                path = undo.enter_context(NamedTemporaryFile(suffix=".parquet")).name
+                write_parquet(to_arrow([new for _, new in changes]), path)
+                stored = f"STORED AS PARQUET LOCATION '{path}'"
+                recent = undo.enter_context(self._made("EXTERNAL TABLE", stored))
                 outdated = [id_of(old.key) for old, _ in changes if old]
                 current = f"WHERE NOT {sql.among('id', outdated)}" if outdated else ""
-                source = f"(SELECT * FROM files {current} UNION ALL BY NAME SELECT * FROM recent)"
-            buckets = self._select(sql.throughput(asked, source, MOST_BUCKETS + 1), Bucket, session)
+                source = f"(SELECT * FROM files {current} UNION ALL BY NAME SELECT * FROM {recent})"
+            buckets = self._select(sql.throughput(asked, source, MOST_BUCKETS + 1), Bucket)
         if len(buckets) > MOST_BUCKETS:
             raise Refused(
                 f"The answer has over {MOST_BUCKETS:,} rows. "
@@ -220,7 +237,8 @@ class DeltaHistory:
 
     def _changed(self) -> None:
         self._looked_up = {}
-        vars(self).pop("_files", None)
+        for cached in ("_files", "_session"):
+            vars(self).pop(cached, None)
 
     def _spans(self, column: str, *, troubled: bool) -> Iterator[tuple[int, int, int]]:
         standings = ("troubled",) if troubled else ("troubled", "kept")
@@ -228,15 +246,25 @@ class DeltaHistory:
             if file["partition.standing"] in standings and f"min.{column}" in file:
                 yield file[f"min.{column}"], file[f"max.{column}"], file["num_records"]
 
+    @cached_property
     def _session(self) -> QueryBuilder:
+        """It keeps the files' footers from one query to the next."""
         return QueryBuilder(_SESSION).register("files", self.delta)
 
-    def _select(self, query: str, kind: type[T], session: QueryBuilder | None = None) -> list[T]:
+    @contextmanager
+    def _made(self, kind: str, how: str) -> Iterator[str]:
+        session, name = self._session, f"made_{next(_numbers)}"
+        session.execute(f"CREATE {kind} {name} {how}")
+        try:
+            yield name
+        finally:
+            session.execute(f"DROP TABLE {name}")
+
+    def _select(self, query: str, kind: type[T]) -> list[T]:
         # Reading a query's result holds Python's lock, and so would stop the local stack's S3,
         # which is a thread of the same process. Making a table of it does not.
-        session = session or self._session()
-        session.execute(f"CREATE TABLE answer AS {query}")
-        return from_arrow(session.execute("SELECT * FROM answer"), kind)
+        with self._made("TABLE", f"AS {query}") as answer:
+            return from_arrow(self._session.execute(f"SELECT * FROM {answer}"), kind)
 
 
 def _storage_options() -> dict[str, str]:

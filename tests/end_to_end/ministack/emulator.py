@@ -128,7 +128,9 @@ class StackUnderRoles(Stack):
 
     def _note_denial(self, call, proceed):
         try:
-            return proceed()
+            # MiniStack grants no stream by its ARN, so only tests/support/rights.py judges this.
+            with self._as_role(None if call.service == "dynamodbstreams" else self.signing_as):
+                return proceed()
         except ClientError as error:
             if error.response["Error"]["Code"].startswith(("AccessDenied", "403")):
                 self.denied.add((call.function, call.operation))

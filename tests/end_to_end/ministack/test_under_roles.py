@@ -66,8 +66,8 @@ def test_errors_are_resumed_and_replayed_by_bulk_jobs(stack, listener):
     assert found(stack, stage="ERROR") == dids
     listener.status = 200
 
-    for operation in ("resumeMatching", "replayMatching"):
-        mutation = f'mutation {{ r: {operation}(filter: {{dataSources: ["in"]}}) {{ success }} }}'
+    for operation, stage in (("resumeMatching", "ERROR"), ("replayMatching", "COMPLETE")):
+        mutation = f"mutation {{ r: {operation}(filter: {{stage: {stage}}}) {{ success }} }}"
         assert stack.graphql(mutation)["r"] == [{"success": True}] * 3
         stack.settle()
 

@@ -173,6 +173,19 @@ def test_a_tail_too_long_to_hold_is_admitted_and_then_merged_in_parts(stack, mon
     assert_index_equals_recount(stack, files)
 
 
+def test_changes_reach_the_tail_while_the_history_bucket_is_down(stack):
+    def down(call, proceed):
+        if call.service == "s3":
+            raise ReadTimeoutError(endpoint_url="s3")
+        return proceed()
+
+    files = [deltafile()]
+    stack.interceptors.append(down)
+    store(stack, *files)
+    stack.interceptors.clear()
+    assert_index_equals_recount(stack, files)
+
+
 def test_throttling_however_long_leaves_no_hole(stack):
     def throttled(call, proceed):
         raise ClientError({"Error": {"Code": "ThrottlingException"}}, call.operation)
