@@ -13,6 +13,7 @@ SECTIONS = {
         "logout": ("login", "Delete and revoke your tokens."),
         "flows": ("flows", "Apply, list, export, start, pause, stop and run flows."),
         "secrets": ("secrets", "Set, list and remove the secrets that actions use."),
+        "test": ("flow_tests", "Run flow tests, or record one from a DeltaFile."),
         "smoke": ("smoke", "Check that a running stack works."),
     },
     "Configure": {
