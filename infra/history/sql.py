@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from domain.search.filters import CLOCK_SKEW_MS, DeltaFilesFilter, StopFilter
 from domain.search.questions import Find, Grouping, Order, SortKey, Summary, Throughput
-from domain.search.rows import Key
+from domain.search.rows import ALL_TIME, Key
 from infra.history.columns import SIGNED_LISTS, id_of, sign
 
 _SUMMED = ("files", "bytes", "errors", "filtered")
@@ -48,21 +48,37 @@ def with_keys(keys: Collection[Key]) -> str:
     return f"({spans}) AND {among('id', map(id_of, keys))}"
 
 
-def find(asked: Find, window: range, limit: int, *, break_ties: bool) -> str:
-    order, scan = asked.order, asked.scan
-    where = [kept(troubled=asked.troubled), within(scan.column, window), *_filter(asked.filter)]
-    where += [_beyond(order, asked.after)] if asked.after else []
-    where += [_beyond(scan, asked.walked)] if asked.walked else []
-    where += [f"name = {value(asked.name)}"] if asked.name is not None else []
-    where += ["stage != 'IN_FLIGHT'"] if asked.at_rest else []
-    direction = "DESC" if order.descending else "ASC"
+def find(asked: Find, window: range, limit: int, bound: int | None) -> str:
+    """No value beyond `bound` is among the first."""
+    order, where = asked.order, _where(asked, window)
+    if bound is not None:
+        where += f" AND {order.column} {'>=' if order.descending else '<='} {bound}"
     # Names are sorted as they are, which spares making a text for each row.
-    first = f"{order.column} {direction} NULLS {'FIRST' if order.descending else 'LAST'}"
-    first += f", did {direction}" if break_ties else ""
     return f"""
         SELECT {_SORTED.get(order.field, order.column)} AS value, did, created, record_bytes FROM (
             SELECT {", ".join({order.column, "did", "created", "record_bytes"})} FROM files
-            WHERE {" AND ".join(where)} ORDER BY {first} LIMIT {limit})"""
+            WHERE {where} ORDER BY {_by(order, order.column)}, {_by(order, "did")} LIMIT {limit})"""
+
+
+def first_values(asked: Find, window: range, limit: int) -> str:
+    column = asked.order.column
+    return f"""SELECT {column} AS value FROM files
+        WHERE {_where(asked, window)} ORDER BY {_by(asked.order, column)} LIMIT {limit}"""
+
+
+def _by(order: Order, column: str) -> str:
+    return f"{column} {'DESC NULLS FIRST' if order.descending else 'ASC NULLS LAST'}"
+
+
+def _where(asked: Find, window: range) -> str:
+    scan = asked.scan
+    where = [kept(troubled=asked.troubled), *_filter(asked.filter)]
+    where += [within(scan.column, window)] if window != ALL_TIME or scan.field == "queued" else []
+    where += [_beyond(asked.order, asked.after)] if asked.after else []
+    where += [_beyond(scan, asked.walked)] if asked.walked else []
+    where += [f"name = {value(asked.name)}"] if asked.name is not None else []
+    where += ["stage != 'IN_FLIGHT'"] if asked.at_rest else []
+    return " AND ".join(where)
 
 
 def summary(asked: Summary, limit: int) -> str:

@@ -41,7 +41,6 @@ FILE_BYTES = 16 * 2**20
 """A change rewrites its row's file."""
 _MOST_SMALL_FILES = 6
 _GROUP_ROWS = 100_000
-ROOM_FOR_TIES = 200
 
 _PROPERTIES = {
     "delta.targetFileSize": str(FILE_BYTES),
@@ -74,6 +73,7 @@ WRITER = WriterProperties(
 _SESSION = {
     "datafusion.sql_parser.dialect": "duckdb",  # the one with functions on a list's members
     "datafusion.optimizer.repartition_file_scans": "false",  # each part would open the file again
+    "datafusion.execution.parquet.reorder_filters": "true",  # the smallest column first
     "datafusion.execution.batch_size": "32768",
     "datafusion.execution.target_partitions": "8",  # more than the cores, since most wait for S3
 }
@@ -145,16 +145,13 @@ class DeltaHistory:
         yield left
 
     def find(self, find: Find, window: range, limit: int) -> list[Hit]:
-        def first(rows: int, *, break_ties: bool) -> list[Hit]:
-            query = sql.find(find, window, rows, break_ties=break_ties)
-            return find.order.first((Hit(**r) for r in self._select(query, dict[str, Any])), rows)
-
-        # To break ties the engine reads every did, which takes longer than sorting by size.
+        bound = None
+        # To break ties the engine would read every did, which takes longer than sorting by size.
         if find.order.column.endswith("_bytes"):
-            hits = first(limit + ROOM_FOR_TIES, break_ties=False)
-            if len(hits) < limit + ROOM_FOR_TIES or hits[limit - 1].value != hits[-1].value:
-                return hits[:limit]
-        return first(limit, break_ties=True)
+            values = self._select(sql.first_values(find, window, limit), dict[str, int])
+            bound = (min if find.order.descending else max)((v["value"] for v in values), default=0)
+        found = self._select(sql.find(find, window, limit, bound), dict[str, Any])
+        return find.order.first((Hit(**each) for each in found), limit)
 
     def summary(self, summary: Summary) -> Counts:
         groups = self._select(sql.summary(summary, MOST_GROUPS + 1), dict[str, Any])

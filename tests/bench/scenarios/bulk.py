@@ -20,7 +20,7 @@ def run(report):
             usage = _acknowledge(stack, size)
         report.line(
             f"{size:,} errors",
-            calls=(usage.total("calls", without="index") / size, 1.3),
+            calls=(usage.total("calls", without="index") / size, 1.2),
             read_units=usage.total("read units", without="index") / size,
             write_units=usage.total("write units", without="index") / size,
         )

@@ -6,6 +6,7 @@ from unittest.mock import patch
 
 from domain.search.ports import TAIL_KEPT
 from domain.search.upkeep import DELETED_KEPT
+from domain.services.retention.passes import FILES_IN_A_STEP
 from functions.wiring.core import wiring
 from tests.bench import billing, prices
 from tests.bench.meter import metered
@@ -71,7 +72,7 @@ def _idle_month(report, stack, timed, upkeep):
     cpu_a_call = median(each.cpu_ms for each in ticks) * idle.TURNS / used["tick"]["calls"]
     for measures in used.values():
         measures["cpu ms"] = cpu_a_call * measures["calls"]
-    used["history"].update(upkeep.retention)  # the engine's own CPU time and requests
+    used["history"].update(upkeep.retention[0])  # the engine's own CPU time and requests
     used["tick"]["log bytes"] = mean(each.log_bytes for each in ticks) * idle.TURNS
 
     bill = _bill(stack, used, times=prices.MONTH_SECONDS / (idle.TURNS * idle.TICK_SECONDS))
@@ -111,6 +112,8 @@ def _million_files(report, stack, timed, rate, upkeep):
     # Merges are measured on a table of the size that this rate fills, and not on these few files.
     merges = files / (rate * history.SECONDS_BETWEEN_MERGES[rate])
     used["history"] = Counter({measure: n * merges for measure, n in upkeep.merge[rate].items()})
+    searches = files / min(rate * 300, FILES_IN_A_STEP)  # a pass comes each five minutes
+    used["history"].update({name: n * searches for name, n in upkeep.retention[rate].items()})
     used["history"]["read units"] = used["index"]["write units"] * _TAIL_READS / 4
 
     times = prices.MILLION / files

@@ -49,8 +49,8 @@ class Measured:
     lines: list[tuple[str, dict]] = field(default_factory=list)
     merge: dict[int, Counter] = field(default_factory=dict)
     """What one merge uses, by files a second."""
-    retention: Counter = field(default_factory=Counter)
-    """What the search of one retention pass uses."""
+    retention: dict[int, Counter] = field(default_factory=dict)
+    """What one of retention's searches uses, likewise."""
 
 
 def sizes(report):
@@ -216,9 +216,12 @@ def _upkeep(stack, process, large, found):
         )
     found.lines.append(("the function, in those", _memory(process)))
 
-    due = DeltaFilesFilter(pinned=False, created_before=time_at(large.row(done + 300).created))
-    with _used(process) as found.retention:
-        _ask(process, Find(filter=due, order=Order("created", False), limit=2001, at_rest=True))
+    for rate, reached in ((0, 0), (1, done + 300), (100, done + 2001)):
+        due = DeltaFilesFilter(pinned=False, created_before=time_at(large.row(reached).created))
+        oldest = Find(filter=due, order=Order("created", False), limit=2001, at_rest=True)
+        _ask(process, Totals((counts.FILES,)))  # it opens the table, which stays open when idle
+        with _used(process) as found.retention[rate]:
+            _ask(process, oldest)
 
     # Just before a merge, and asked again after five seconds, as the console does.
     _append(stack, changes(300))

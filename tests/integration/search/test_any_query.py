@@ -90,7 +90,6 @@ def loaded(request):
     with (
         Stack(Shards=3) as stack,
         patch("infra.history.table.ROWS_AT_FIRST", 5),
-        patch("infra.history.table.ROOM_FOR_TIES", 10),
         patch("domain.search.upkeep.TROUBLED_BYTES", 0 if "many" in request.param else 10**7),
     ):
         if request.param == "not yet merged":
