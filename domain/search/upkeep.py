@@ -27,6 +27,8 @@ from domain.search.rows import ALL_TIME, forgotten, millis
 
 MERGE_AFTER = timedelta(minutes=5)
 MERGE_ROWS = 2000
+_MERGE_AGAIN_ROWS = 5000
+"""At once. More than the first, since the last seconds of a merge stay in the tail."""
 TROUBLED_BYTES = 12_000_000
 """Of rows as JSON, in the head."""
 DELETED_KEPT = timedelta(days=30)
@@ -57,7 +59,7 @@ class Upkeep:
         tail = self.tail.unmerged(head)
         waited = tail.oldest is not None and tail.oldest <= millis(now - MERGE_AFTER)
         untidy = now - head.tidied >= _TIDY_AFTER
-        if not (waited or untidy or head.rebuilding or _large(tail)):
+        if not (waited or untidy or head.rebuilding or _has(tail, MERGE_ROWS)):
             return
         head.leased = ends
         try:
@@ -83,7 +85,7 @@ class Upkeep:
             if head.rebuilding:
                 self._rebuild(head, table, head.rebuilding)
             tail = self.tail.unmerged(head)
-            more = head.rebuilding or (_large(tail) and head.merged_to > before)
+            more = head.rebuilding or (_has(tail, _MERGE_AGAIN_ROWS) and head.merged_to > before)
             if not more or self.clock.now() >= until:
                 break
             self.heads.save(head)
@@ -169,5 +171,5 @@ class Upkeep:
             rebuild.checked = (window.stop, "") if window.stop < ALL_TIME.stop else None
 
 
-def _large(tail: Unmerged) -> bool:
-    return len(tail.rows) >= MERGE_ROWS or not tail.whole
+def _has(tail: Unmerged, rows: int) -> bool:
+    return len(tail.rows) >= rows or not tail.whole
