@@ -74,6 +74,7 @@ _SESSION = {
     "datafusion.sql_parser.dialect": "duckdb",  # the one with functions on a list's members
     "datafusion.optimizer.repartition_file_scans": "false",  # each part would open the file again
     "datafusion.execution.parquet.reorder_filters": "true",  # the smallest column first
+    "datafusion.execution.parquet.enable_page_index": "false",  # a request more for each file
     "datafusion.execution.batch_size": "32768",
     "datafusion.execution.target_partitions": "8",  # more than the cores, since most wait for S3
 }
