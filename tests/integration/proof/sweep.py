@@ -225,6 +225,26 @@ def flow_test(world, users):
     assert _arrived(world) == {"out": len(records(world))}
 
 
+def merge(world, users):
+    """Of a new file and a changed one, into a table that holds the latter."""
+    [did] = _settled(world, users, "plain")
+    _merge(world)
+    users.pin(did)
+    _settled(world, users, "plain")
+    yield
+    _merge(world)
+    yield
+    check(world, users)
+    _merge(world)
+    assert not world.services.tail.unmerged(world.services.heads.read()).rows
+
+
+def _merge(world):
+    world.run(310)
+    world.tick_at(10, of=12)  # the turn that wakes the history function
+    world.run_until_idle()
+
+
 SCENARIOS = {
     scenario.__name__.replace("_", "-"): scenario
     for scenario in (
@@ -238,6 +258,7 @@ SCENARIOS = {
         unpause,
         bulk_job,
         deletion,
+        merge,
         timed,
         on_error,
         breaker,
