@@ -1,6 +1,8 @@
 """The most that a bulk worker allocates for one message, at two sizes of job ten times apart."""
 
 import tracemalloc
+from datetime import timedelta
+from unittest.mock import patch
 
 from functions.wiring.core import Wiring, rewire
 from tests.bench.loading import load
@@ -17,7 +19,7 @@ def run(report):
         "Bulk acknowledge: a worker's peak allocation, with the emulator's for its calls"
     )
     for size in _SIZES[:1] if report.quick else _SIZES:
-        with Stack() as stack:
+        with Stack() as stack, patch("infra.search.marks.GRACE", timedelta()):
             errored = (flow("clean", "ERROR", cause="Timed out", time=at(n)) for n in range(size))
             load(deltafile(each, time=each.created) for each in errored)
             report.line(f"{size:,} errors", MB=(max(_peaks(stack, size)) / 1e6, _BUDGET_MB))
