@@ -19,7 +19,7 @@ def tools(settings: Settings, content: ContentStore, clock: Clock) -> Tools:
 
         return connected(login, guarded=guarded)
 
-    own = [settings.content_bucket, settings.spill_bucket]
+    own = [settings.content_bucket, settings.spill_bucket, settings.history_bucket]
     listed = [name.strip() for name in settings.ingress_buckets.split(",")]
     return Tools(
         content=content,

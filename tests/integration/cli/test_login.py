@@ -54,8 +54,8 @@ class Cloud:
         if "uploads" in path:
             part = {"offset": 0, "size": 2, "url": f"{S3}/part"}
             return reply(did=DID, committed=False, uploadId=DID, parts=[part])
-        flow = {"number": 0, "name": "in", "input": {"content": [{}]}, "actions": []}
-        data = {"bulkJobs": [], "deltaFile": {"flows": [flow]}}
+        flow = {"number": 0, "name": "in", "input": {"contentCount": 1}, "actions": []}
+        data = {"bulkJobs": [], "deltaFile": {"flows": [flow]}, "contentPage": [{}]}
         return reply(name="operator", permissions=["Admin"], data=data)
 
     def token(self, form, basic):

@@ -1,5 +1,7 @@
 """The rules for a plugin's parameters and results, without the stack."""
 
+from types import SimpleNamespace
+
 import msgspec
 import pytest
 from pydantic import BaseModel
@@ -92,8 +94,9 @@ def test_a_result_may_use_only_the_borrowed_bytes_that_it_was_given(offset, size
     result = msgspec.to_builtins({"did": "child", "type": "TRANSFORM", "transform": [output]})
     event = msgspec.convert(result, replies.ActionEvent)
     invocation = Invocation(**names | {"inputs": inputs})
+    store = SimpleNamespace(sizes=lambda did, uuids: {})
     if allowed:
-        assert replies.report_of(event, invocation).result.content == output["content"]
+        assert replies.report_of(event, invocation, store).result.content == output["content"]
     else:
         with pytest.raises(Refused, match="was not given"):
-            replies.report_of(event, invocation)
+            replies.report_of(event, invocation, store)
