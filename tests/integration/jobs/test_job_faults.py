@@ -294,5 +294,5 @@ def test_a_job_that_no_worker_moves_is_failed_and_no_longer_watched(stack, outag
 
     job = outage.get(job)
     assert (job["state"], "No worker moved it" in job["error"]) == ("FAILED", True)
-    assert stack.queued("BulkQueue") == 6
+    assert stack.queued("BulkQueue") == 7  # the first, five repeats, and a look for its event
     assert bulk(wiring()).jobs.unfinished() == []
