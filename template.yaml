@@ -763,6 +763,9 @@ Resources:
               - Effect: Allow
                 Action: [s3:GetObject, s3:PutObject, s3:DeleteObject, s3:AbortMultipartUpload]
                 Resource: !Sub ${HistoryBucket.Arn}/*
+              - Effect: Allow # the properties say what a deleted file leaves
+                Action: dynamodb:GetItem
+                Resource: !GetAtt StateTable.Arn
               - Effect: Allow # this and the next, only to rebuild the index
                 Action: dynamodb:Scan
                 Resource: [!GetAtt DeltaFilesTable.Arn, !GetAtt IndexTable.Arn]

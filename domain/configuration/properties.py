@@ -135,6 +135,21 @@ PROPERTIES = {
     "metricsEnabled": Property(
         "metrics", _FLAG, "true", "Whether counts of files and actions go to CloudWatch."
     ),
+    "parquetAnalyticsAgeOffDays": Property(
+        "metrics", _number(1, 36_500), "30", "Days that a deleted DeltaFile counts in throughput."
+    ),
+    "allowedAnalyticsAnnotations": Property(
+        "metrics", _TEXT, None, "The annotations, separated by commas, that outlast a deletion."
+    ),
+    "analyticsGroupName": Property(
+        "metrics", _TEXT, None, "One more annotation that outlasts a deletion."
+    ),
+    "provenanceEnabled": Property(
+        "metrics", _FLAG, "false", "Whether history keeps a deleted DeltaFile's name."
+    ),
+    "provenanceAgeOffDays": Property(
+        "metrics", _number(1, 36_500), "3", "Days for which history keeps that name."
+    ),
     "uiUseUTC": Property("ui", _FLAG, "true", "Whether DeltaFi's UI shows times in UTC."),
     "uiContentPreviewSize": Property(
         "ui", _number(1, 4_000_000), "32768", "Bytes of content that DeltaFi's UI previews."
@@ -171,12 +186,7 @@ PROPERTIES = {
     ),
     **_fixed(
         "metrics",
-        "Of a deleted DeltaFile, history keeps only what charts need, for 30 days.",
-        parquetAnalyticsAgeOffDays="30",
-        analyticsGroupName=None,
-        allowedAnalyticsAnnotations=None,
-        provenanceEnabled="false",
-        provenanceAgeOffDays="3",
+        "A deleted DeltaFile has one row, whose annotations allowedAnalyticsAnnotations lists.",
         provenanceAnnotationsAllowed=None,
     ),
     **_fixed(

@@ -74,7 +74,8 @@ class Table(Merged, Protocol):
     def replace(self, changes: list[Change]) -> None:
         """In one commit."""
 
-    def drop_deleted(self, before: int) -> None: ...
+    def drop_deleted(self, before: int, names_before: int) -> None:
+        """Remove the rows of files deleted before one time, and the names before another."""
 
     def vacuum(self) -> None:
         """Remove the objects that only old versions need."""

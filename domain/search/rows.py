@@ -200,16 +200,12 @@ def row_of(file: DeltaFile) -> Row:
 
 
 def forgotten(row: Row, deleted: int) -> Row:
-    """A deleted file keeps only what charts need: no name, cause or annotation."""
+    """A deleted file loses its causes and parents. The merge then keeps only its `Remains`."""
     return replace(
         row,
         deleted=deleted,
         freed=row.freed or deleted,
-        name=None,
-        name_composed=None,
-        name_folded=None,
         parent_dids=[],
-        annotations=[],
         stops=[],
         setbacks=[replace(each, cause=None) for each in row.setbacks],
     )

@@ -23,6 +23,7 @@ from domain.search.filters import DeltaFilesFilter
 from domain.search.head import Head, Rebuild, RebuildState
 from domain.search.ports import TAIL_KEPT, Heads, Records, Table, Tail, Unmerged
 from domain.search.questions import Find, Order
+from domain.search.remains import Remains
 from domain.search.rows import ALL_TIME, forgotten, millis
 
 MERGE_AFTER = timedelta(minutes=5)
@@ -31,7 +32,6 @@ _MERGE_AGAIN_ROWS = 5000
 """At once. More than the first, since the last seconds of a merge stay in the tail."""
 TROUBLED_BYTES = 12_000_000
 """Of rows as JSON, in the head."""
-DELETED_KEPT = timedelta(days=30)
 ROWS_CHECKED_AT_ONCE = 10_000
 _TIDY_AFTER = timedelta(days=1)
 # Longer than the index function keeps the shard count, and then takes to write.
@@ -45,6 +45,7 @@ class Upkeep:
     records: Records
     open_table: Callable[[], Table]
     """At its latest version."""
+    remains: Callable[[], Remains]
     clock: Clock
 
     def run(self, asked: Generation | None, ends: datetime) -> None:
@@ -92,7 +93,8 @@ class Upkeep:
         if (now := self.clock.now()) - head.tidied >= _TIDY_AFTER:
             head.tidied = now
             self.heads.save(head)  # so that no reader is sent to what goes
-            table.drop_deleted(millis(now - DELETED_KEPT))
+            remains = self.remains()
+            table.drop_deleted(millis(now - remains.row_kept), millis(now - remains.name_kept))
             table.vacuum()
         head.version, head.leased = table.version, None
         self.heads.save(head)
@@ -108,6 +110,9 @@ class Upkeep:
             head.tail_shards = head.live.shards
 
     def _apply(self, head: Head, table: Table, changes: list[Change]) -> None:
+        if any(new.deleted for _, new in changes):
+            remains = self.remains()
+            changes = [(old, remains.of(new)) for old, new in changes]
         if changes:
             table.replace(changes)
             head.newest = max(head.newest, *(new.modified for _, new in changes))

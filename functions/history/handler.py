@@ -10,6 +10,7 @@ from domain.errors import Refused
 from domain.search.answers import from_table
 from domain.search.head import Head
 from domain.search.questions import Answer
+from domain.search.remains import remains
 from domain.search.upkeep import Upkeep
 from functions.observability import observed
 from functions.wiring import search
@@ -26,8 +27,14 @@ def handler(event: dict[str, Any], context: Any) -> str | None:
     index, clock = services.index, services.clock
     if asked.question is None:
         ends = clock.now() + timedelta(milliseconds=context.get_remaining_time_in_millis())
-        records = search.records(services)
-        upkeep = Upkeep(index.heads, index.tail, records, lambda: _table(services, None), clock)
+        upkeep = Upkeep(
+            heads=index.heads,
+            tail=index.tail,
+            records=search.records(services),
+            open_table=lambda: _table(services, None),
+            remains=lambda: remains(services.configuration.current()),
+            clock=clock,
+        )
         upkeep.run(asked.rebuild, ends)
         return None
     head = index.heads.read()

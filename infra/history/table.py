@@ -220,8 +220,13 @@ class DeltaHistory:
             self.delta.optimize.compact(list(partition), writer_properties=WRITER)
             self._changed()
 
-    def drop_deleted(self, before: int) -> None:
+    def drop_deleted(self, before: int, names_before: int) -> None:
         self.delta.delete(f"deleted < {before}", writer_properties=WRITER)
+        self.delta.update(
+            dict.fromkeys(("name", "name_composed", "name_folded"), "NULL"),
+            predicate=f"standing = 'deleted' AND deleted < {names_before} AND name IS NOT NULL",
+            writer_properties=WRITER,
+        )
         self.delta.optimize.compact(writer_properties=WRITER)
         self._changed()
 

@@ -4,8 +4,9 @@ from collections import Counter, defaultdict
 from statistics import mean, median
 from unittest.mock import patch
 
+from domain.configuration.configuration import Configuration
 from domain.search.ports import TAIL_KEPT
-from domain.search.upkeep import DELETED_KEPT
+from domain.search.remains import remains
 from domain.services.retention.passes import FILES_IN_A_STEP
 from functions.wiring.core import wiring
 from tests.bench import billing, prices
@@ -121,7 +122,9 @@ def _million_files(report, stack, timed, rate, upkeep):
     days = {"DeltaFilesTable": wiring().settings.age_off_days, "IndexTable": TAIL_KEPT.days}
     tables = sum(kept[table] * days[table] for table in days) * times
     objects = len(passthrough.BODY) * days["DeltaFilesTable"]
-    objects += upkeep.bytes_a_row * (days["DeltaFilesTable"] + DELETED_KEPT.days)
+    objects += upkeep.bytes_a_row * (
+        days["DeltaFilesTable"] + remains(Configuration()).row_kept.days
+    )
     replaced = used["history"]["bytes written"] * times  # kept until the daily vacuum
     bill["storage"] = (
         tables * (prices.TABLE_GB_MONTH + prices.RECOVERY_GB_MONTH)

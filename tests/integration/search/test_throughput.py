@@ -6,6 +6,7 @@ from datetime import timedelta
 
 import pytest
 
+from domain.search.rows import millis
 from functions.api.scalars import format_time
 from functions.wiring.core import wiring
 from infra.history.table import DeltaHistory
@@ -129,6 +130,46 @@ def test_a_deleted_file_is_dropped_after_thirty_days(stack):
         stack.clock.advance(timedelta(days=days))
         stack.merge()
         assert throughput(stack, "files", "bytes") == [(files, 5 * files)]
+
+
+@pytest.mark.parametrize("spilled", [0, 40_000])
+@pytest.mark.parametrize(
+    ("properties", "annotations", "names"),
+    [
+        ({}, [], [[None], [None], [None]]),
+        ({"parquetAnalyticsAgeOffDays": "3"}, [], [[None], [None], []]),
+        ({"allowedAnalyticsAnnotations": "other, team"}, ["team"], [[None], [None], [None]]),
+        ({"analyticsGroupName": "team"}, ["team"], [[None], [None], [None]]),
+        ({"provenanceEnabled": "true"}, [], [["Ab.txt"], ["Ab.txt"], [None]]),
+        (
+            {"provenanceEnabled": "true", "parquetAnalyticsAgeOffDays": "1"},
+            [],
+            [["Ab.txt"], ["Ab.txt"], []],
+        ),
+    ],
+)
+def test_the_properties_say_what_a_deleted_file_leaves(
+    stack, properties, annotations, names, spilled
+):
+    pairs = [{"key": key, "value": value} for key, value in properties.items()]
+    stack.graphql("mutation($p: [KeyValueInput]!) { updateProperties(updates: $p) }", p=pairs)
+    notes, metadata = {"team": "north", "private": "x"}, {"a": os.urandom(spilled).hex()}
+    gone = deltafile(name="Ab.txt", annotations=notes, metadata=metadata)
+    kept = deltafile(name="kept.txt")
+    store(stack, gone, kept)
+    stack.index()
+    wiring().deltafiles.delete(gone)
+    key = gone.did, millis(gone.created)
+
+    for day, expected in enumerate(names):
+        stack.merge()
+        table = DeltaHistory(f"s3://{wiring().settings.history_bucket}/files")
+        rows = table.rows([key]).values()
+        assert [row.name for row in rows] == expected, day
+        assert [row.name_folded for row in rows] == [name and name.lower() for name in expected]
+        assert all([each.key for each in row.annotations] == annotations for row in rows)
+        stack.clock.advance(timedelta(days=2))
+    assert [row.name for row in table.rows([(kept.did, key[1])]).values()] == ["kept.txt"]
 
 
 def test_many_merges_leave_few_files(stack):
