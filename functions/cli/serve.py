@@ -60,6 +60,7 @@ def serve(
         url = f"http://{LOOPBACK}:{listening.getsockname()[1]}"
         local_plugins = plugins.prepare(folders)
         server = _open(endpoint_url)
+        os.environ["CONSOLE_URL"] = url  # before any function runs, since each reads it once
         if sam_env:
             _write_for_sam(server.environment, sam_env)
         plugins.install(local_plugins, server.functions)

@@ -2,7 +2,6 @@
 
 import gc
 import logging
-import os
 import socket
 import time
 from collections import defaultdict
@@ -49,7 +48,6 @@ class Server(LocalStack):
         _repeat(self._tick_on_time)
 
     def start_gateway(self, listening: socket.socket) -> None:
-        os.environ["CONSOLE_URL"] = f"http://{LOOPBACK}:{listening.getsockname()[1]}"
         server = make_server(
             LOOPBACK,
             listening.getsockname()[1],

@@ -99,6 +99,20 @@ def test_files_sent_at_once_reach_a_listener_byte_for_byte(demo, listener):
     assert [flow["name"] for flow in traces[0]["flows"]] == ["in", "mark", "out"]
 
 
+def test_a_notification_links_to_this_stacks_console(demo, listener):
+    listener.status_of[b"stuck"] = 503
+    demo.graphql(f'mutation {{ setSecret(name: "notification-webhook", value: "{listener.url}") }}')
+    flows.source(demo, "early", "late")
+    flows.sink(demo, "down", "late", listener.url)
+    breaker = 'name: "down", circuitBreaker: {failures: 1, probeSeconds: 60}'
+    demo.graphql(f"mutation {{ setDataSinkCircuitBreaker({breaker}) }}")
+    demo.ingest("early", b"stuck", "a.txt")
+
+    told = eventually(lambda: [body for body in listener.delivered if b"breaker" in body])
+    demo.graphql('mutation { removeSecret(name: "notification-webhook") }')
+    assert f"{demo.url}/#/search?pausedAt=DATA_SINK%3Adown" in json.loads(told[0])["text"]
+
+
 def test_a_chunked_body_arrives_whole(demo):
     headers = {"DataSource": "documents", "Filename": "a", "Content-Type": "text/plain"}
     reply = demo.http.post(INGRESS, headers=headers, content=iter([b"ab", b"cde"]))
