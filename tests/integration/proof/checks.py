@@ -8,6 +8,8 @@ from collections import Counter, defaultdict
 from itertools import filterfalse, pairwise
 from traceback import format_exception
 
+from msgspec.structs import replace
+
 from domain.services.jobs.worker import LAST_TRY
 from infra.aws import client
 from infra.content import object_key
@@ -28,6 +30,7 @@ _EXPLAINED_CAUSES = {
     "Failed join",
     "Action did not finish",
     "Flow could not go on",
+    "Imported while in flight",
 }
 
 
@@ -96,8 +99,10 @@ class _Audit:
                 assert new.storage.version == old.storage.version + 1, f"Lost write: on {did}"
                 for before, after in zip(old.flows, new.flows, strict=False):
                     for was, now in zip(before.actions, after.actions, strict=False):
-                        assert was.state not in _SETTLED or was == now, (
-                            f"{was.name} of {did} recorded a second result"
+                        # An on-error source can be struck off after a resume.
+                        owed = [name for name in was.on_error if name in now.on_error]
+                        assert was.state not in _SETTLED or replace(was, on_error=owed) == now, (
+                            f"{was.name} of {did} recorded a second result: {was}, then {now}"
                         )
 
     def accepted_means_kept(self):

@@ -225,6 +225,65 @@ def flow_test(world, users):
     assert _arrived(world) == {"out": len(records(world))}
 
 
+def restore(world, users):
+    """Of a snapshot, which undoes two changes or neither, and can itself be undone."""
+
+    def differences(id):
+        return len(world.graphql(f'{{ it: compareSnapshots(older: "{id}") {{ field }} }}')["it"])
+
+    wanted = world.graphql("mutation { it: snapshotSystem { id } }")["it"]["id"]
+    users.set_state("tidy", "PAUSED")
+    users.limit_rate()
+    _settled(world, users, "plain")
+    changed = differences(wanted)
+    yield
+    world.spawn(users.restore, wanted)
+    world.run_until_idle()
+    yield
+    listed = world.graphql("{ it: getSystemSnapshots { id } }")["it"]
+    found = {each["id"]: differences(each["id"]) for each in listed}
+    assert found[wanted] == changed or (found[wanted], found[listed[0]["id"]]) == (0, changed)
+    assert users.restore(wanted)["success"]
+    recover(world)
+    assert _arrived(world) == {"out": 1}
+
+
+def import_tar(world, users):
+    """Of two waiting files that have since been deleted. After a death, it is sent again."""
+    users.set_state("out", "PAUSED")
+    dids = _settled(world, users, "plain", "plain")
+    tar = world.request("POST", "/api/v2/deltafile/export", body='{"filter": {}}').body
+    contents = _contents(world)
+    for did in dids:
+        world.services.deltafiles.delete(world.services.deltafiles.get(did))
+        del world.history[did]
+    for key in stored_keys(world, "ContentBucket"):
+        client("s3").delete_object(Bucket=world.template.ref("ContentBucket"), Key=key)
+    world.run(60)
+
+    def send():
+        world.request("POST", "/api/v2/deltafile/import", body=tar)
+
+    yield
+    world.spawn(send)
+    world.run_until_idle()
+    yield
+    send()
+    assert _contents(world) == contents
+    users.set_state("out", "RUNNING")
+    for did in dids:
+        users.resume(did)
+    recover(world)
+    assert _arrived(world) == {"out": 2}
+
+
+def _contents(world):
+    return {
+        did: [b"".join(world.services.content.read(each)) for each in file.content(file.flows[0])]
+        for did, file in records(world).items()
+    }
+
+
 def merge(world, users):
     """Of a new file and a changed one, into a table that holds the latter."""
     [did] = _settled(world, users, "plain")
@@ -263,6 +322,8 @@ SCENARIOS = {
         on_error,
         breaker,
         flow_test,
+        restore,
+        import_tar,
     )
 }
 

@@ -186,6 +186,9 @@ class Users:
         self.set_state("tidy", "STOPPED")
         self._mutate('removeTransformFlowPlan(name: "tidy")')
 
+    def restore(self, snapshot):
+        return self._mutate(f'resetFromSnapshotWithId(snapshotId: "{snapshot}") {{ success }}')
+
     def limit_rate(self):
         limit = "{unit: FILES, maxAmount: 1, durationSeconds: 4}"
         self._mutate(f'setDataSinkRateLimit(name: "out", rateLimit: {limit})')
