@@ -10,6 +10,9 @@ from domain.configuration.configuration import Configuration
 from domain.configuration.flows import Flow, FlowState
 from domain.configuration.plans import Plan
 from domain.configuration.variables import Variable
+from domain.model.flow import FlowType
+
+_FETCHING = (FlowType.TIMED_DATA_SOURCE, FlowType.ON_ERROR_DATA_SOURCE)
 
 
 class PlanChange(StrEnum):
@@ -51,6 +54,11 @@ def warnings(configuration: Configuration, plans: Sequence[Plan]) -> Iterator[st
     def is_named(flow: Flow) -> bool:
         return (flow.type, flow.name) in named
 
+    def left_running(peers: list[Flow]) -> list[Flow]:
+        others = [flow for flow in peers if not is_named(flow)]
+        live = [flow for flow in others if not flow.plugin and flow.state is not FlowState.STOPPED]
+        return live if len(others) < len(peers) else []
+
     def the(flow: Flow) -> str:
         return f"the {flow.type.label} {flow.name}"
 
@@ -68,9 +76,12 @@ def warnings(configuration: Configuration, plans: Sequence[Plan]) -> Iterator[st
         if not subscribers:
             yield f"Nothing subscribes to the topic {name}, to which {the(publishers[0])} publishes"
         # A renamed sink leaves the old one there, and each file would be delivered twice.
-        for flow in subscribers if any(map(is_named, subscribers)) else ():
-            if not (is_named(flow) or flow.plugin or flow.state is FlowState.STOPPED):
-                yield f"These files do not name {the(flow)}, which takes the topic {name} too"
+        for flow in left_running(subscribers):
+            yield f"These files do not name {the(flow)}, which takes the topic {name} too"
+        # So does a renamed source that fetches its own files.
+        fetching = [flow for flow in publishers if flow.type in _FETCHING]
+        for flow in left_running(fetching):
+            yield f"These files do not name {the(flow)}, which publishes to the topic {name} too"
     try:
         TopologicalSorter(feeds).prepare()
     except CycleError as cycle:

@@ -30,10 +30,7 @@ def redefined(old: Sequence[Variable], new: Sequence[Variable]) -> list[Variable
 def define(configuration: Configuration, variables: Sequence[Variable]) -> None:
     """Add to the system plugin's variables, or replace those of the same name."""
     masked = {variable.name for variable in configuration.variables if variable.masked}
-    for variable in variables:
-        # An export of another stack holds the mask where its secrets were.
-        if variable.name not in masked and MASK in (variable.value, variable.default_value):
-            raise Refused(f"The variable {variable.name} holds {MASK}. Give its real value")
+    variables = [each if each.name in masked else _real(each) for each in variables]
     every = [*configuration.variables, *redefined(configuration.variables, variables)]
     configuration.variables = list({variable.name: variable for variable in every}.values())
     _check(configuration.variables)
@@ -60,6 +57,14 @@ def set_values(
     _check(list(variables.values()))
     _rebuild(configuration, plugin)
     return changed
+
+
+def _real(variable: Variable) -> Variable:
+    """An export of another stack holds the mask where its secrets were."""
+    if variable.text == MASK:
+        raise Refused(f"The variable {variable.name} holds {MASK}. Give its real value")
+    default = None if variable.default_value == MASK else variable.default_value
+    return msgspec.structs.replace(variable, default_value=default)
 
 
 def _carried_over(old: Variable | None, given: Variable) -> Variable:

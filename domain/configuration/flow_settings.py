@@ -1,6 +1,6 @@
 """What an operator sets on a flow beside its plan and its state, as one value."""
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from domain.configuration import edit_flows
 from domain.configuration.flows import CircuitBreaker, Flow, RateLimit
@@ -30,6 +30,12 @@ class FlowSettings(Value, kw_only=True):
 
 def settings_of(flow: Flow) -> FlowSettings:
     return FlowSettings(**{name: getattr(flow, name) for name in _SETTERS})
+
+
+def laid_over(settings: FlowSettings, flow: Flow) -> FlowSettings:
+    """The flow keeps its own where these have the default."""
+    given, defaults = asdict(settings), asdict(FlowSettings())
+    return replace(settings_of(flow), **{k: given[k] for k in defaults if given[k] != defaults[k]})
 
 
 def set_all(flow: Flow, settings: FlowSettings, *, strict: bool = True) -> None:

@@ -1,5 +1,6 @@
 """A plugin: a Lambda function that brings actions, variables and flow plans."""
 
+import re
 from enum import StrEnum
 from typing import Any
 
@@ -7,7 +8,13 @@ from msgspec import field
 
 from domain import VERSION
 from domain.configuration.variables import Variable
+from domain.errors import Refused
 from domain.values import FrozenValue, Value
+
+_FUNCTION = re.compile(
+    r"(arn:aws[a-z-]*:lambda:[a-z0-9-]+:\d{12}:function:)?(?P<name>[\w-]{1,64})(:[\w$-]{1,128})?",
+    re.ASCII,
+)
 
 
 class Coordinates(FrozenValue, kw_only=True, frozen=True):
@@ -119,3 +126,16 @@ class Plugin(Value, kw_only=True):
         if self.install_state is PluginState.FAILED:
             return f"{subject} failed to install"
         return f"{subject} is {self.install_state.lower()}"
+
+
+def function_name(function: str, prefix: str) -> str:
+    """From a name or an ARN. Raises Refused unless the stack may call it."""
+    named = _FUNCTION.fullmatch(function)
+    if not named:
+        raise Refused(
+            f"{function[:200]!r} is not the name or ARN of a Lambda function. "
+            "Deploy the plugin as a function, and install that"
+        )
+    if not named["name"].startswith(prefix):
+        raise Refused(f"The name of a plugin's function must start with {prefix}")
+    return named["name"]

@@ -18,6 +18,8 @@ from domain.model.flow import FlowType
 from domain.values import Value
 
 TYPE = "SETTINGS"
+# As with a flow's state, what an operator has switched off is not a folder's to switch on.
+_SWITCHES = {"ingressEnabled", "egressEnabled"}
 
 
 class _OfFlow(FlowSettings, kw_only=True):
@@ -80,7 +82,7 @@ def export(configuration: Configuration, *, values: bool) -> dict[str, Any]:
     }
     return {
         "type": TYPE,
-        "properties": dict(sorted(configuration.properties.items())),
+        "properties": {key: configuration.properties[key] for key in _carried(configuration)},
         "links": without_ids(configuration.links),
         "resumePolicies": without_ids(configuration.resume_policies),
         "deletePolicies": without_ids(configuration.delete_policies),
@@ -94,7 +96,7 @@ def export(configuration: Configuration, *, values: bool) -> dict[str, Any]:
 
 def apply(configuration: Configuration, settings: Settings, *, prune: bool) -> list[str]:
     """Each entry replaces its namesake. With `prune`, the others go. Gives warnings."""
-    dropped: Mapping[str, None] = dict.fromkeys(configuration.properties if prune else ())
+    dropped: Mapping[str, None] = dict.fromkeys(_carried(configuration) if prune else ())
     edit_properties.update(configuration, {**dropped, **settings.properties})
     link_ids = {(link.link_type, link.name): link.id for link in configuration.links}
     configuration.links = [] if prune else configuration.links
@@ -121,6 +123,10 @@ def apply(configuration: Configuration, settings: Settings, *, prune: bool) -> l
                 f"The settings name the {each.type.label} {each.name}, which does not exist"
             )
     return warnings
+
+
+def _carried(configuration: Configuration) -> list[str]:
+    return sorted(configuration.properties.keys() - _SWITCHES)
 
 
 def _put_by_name(kept: Any, given: Any, read: Any, *, prune: bool) -> None:

@@ -1,6 +1,6 @@
 """A snapshot: all that operators have set, in DeltaFi's shape with a few more members."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import msgspec
@@ -10,13 +10,14 @@ from domain.configuration import edit_flows, edit_policies, edit_properties, lis
 from domain.configuration.builds import rebuild
 from domain.configuration.configuration import Configuration
 from domain.configuration.edit_variables import redefined
-from domain.configuration.flow_settings import FlowSettings, set_all, settings_of
+from domain.configuration.flow_settings import FlowSettings, laid_over, set_all, settings_of
 from domain.configuration.flows import Flow, FlowErrorType, FlowState
 from domain.configuration.plan_checks import read_plan
 from domain.configuration.plans import PLAN_LISTS
-from domain.configuration.plugins import SYSTEM, Coordinates, Plugin
-from domain.configuration.properties import PROPERTIES, Link
-from domain.configuration.variables import Variable
+from domain.configuration.plugins import SYSTEM, Coordinates, Plugin, function_name
+from domain.configuration.properties import Link
+from domain.configuration.variables import MASK, Variable
+from domain.errors import Refused
 from domain.model.flow import FlowType
 from domain.values import Value, parse
 
@@ -91,7 +92,6 @@ def capture(configuration: Configuration) -> Data:
         settings = msgspec.to_builtins(settings_of(flow))
         return {**head, "testMode": flow.test_mode, "sourcePlugin": owner, **settings}
 
-    owners = [(SYSTEM, configuration.variables), *((p.coordinates, p.variables) for p in plugins)]
     captured: Data = msgspec.to_builtins(
         {
             "deltaFiProperties": [
@@ -110,7 +110,7 @@ def capture(configuration: Configuration) -> Data:
                 )
                 for plugin in plugins
             ],
-            "pluginVariables": [_Variables(source_plugin=c, variables=v) for c, v in owners],
+            "pluginVariables": _variables(configuration),
             "systemFlowPlans": {name: plans(None, type) for name, type in PLAN_LISTS.items()},
             **{name: [entry(f) for f in flows if f.type is t] for t, name in _FLOW_LISTS.items()},
         }
@@ -118,30 +118,66 @@ def capture(configuration: Configuration) -> Data:
     return captured
 
 
-def shown(data: Data) -> Data:
-    """With each masked value hidden."""
-    listed = parse({"pluginVariables": data.get("pluginVariables")}, _Snapshot).plugin_variables
-    hidden = [replace(each, variables=[v.shown() for v in each.variables]) for each in listed]
-    return data | {"pluginVariables": msgspec.to_builtins(hidden)}
+def shown(data: Data, configuration: Configuration) -> Data:
+    """With each value hidden that was masked then, or is now."""
+
+    def hidden(variable: Variable, now: Variable | None) -> Variable:
+        return replace(variable, masked=variable.masked or bool(now and now.masked)).shown()
+
+    return _each_variable(data, _variables(configuration), hidden)
 
 
-def for_keeping(data: Data) -> Data:
-    """An imported snapshot, less its password hashes. Raises Refused for a wrong shape."""
+def for_keeping(data: Data, replaced: Data) -> Data:
+    """An import, less its password hashes, and with the secrets of the snapshot that it replaces.
+
+    Raises Refused for a wrong shape.
+    """
+
+    def kept(variable: Variable, stored: Variable | None) -> Variable:
+        if stored:
+            return _unmasked(variable, stored)
+        # The mask makes a restore keep this stack's own value.
+        return replace(variable, value=variable.value or MASK) if variable.masked else variable
+
     snapshot = parse(data, _Snapshot)
     people = {"users": snapshot.users, "roles": snapshot.roles}
-    return data | {key: [{} for _ in listed] for key, listed in people.items() if listed}
+    data = data | {key: [{} for _ in listed] for key, listed in people.items() if listed}
+    return _each_variable(data, _variables_in(replaced), kept)
 
 
-def restore(configuration: Configuration, data: Data, *, hard: bool) -> list[str]:
+def _variables(configuration: Configuration) -> list[_Variables]:
+    owners = [(p.coordinates, p.variables) for p in configuration.plugins.values()]
+    every = [(SYSTEM, configuration.variables), *owners]
+    return [_Variables(source_plugin=owner, variables=listed) for owner, listed in every]
+
+
+def _variables_in(data: Data) -> list[_Variables]:
+    return parse({"pluginVariables": data.get("pluginVariables")}, _Snapshot).plugin_variables
+
+
+def _each_variable(
+    data: Data, others: list[_Variables], change: Callable[[Variable, Variable | None], Variable]
+) -> Data:
+    """`change` gets each variable, and its namesake among `others`."""
+    known = {(each.source_plugin.identity, v.name): v for each in others for v in each.variables}
+    listed = _variables_in(data)
+    for each in listed:
+        owner = each.source_plugin.identity
+        each.variables = [change(v, known.get((owner, v.name))) for v in each.variables]
+    return data | {"pluginVariables": msgspec.to_builtins(listed)}
+
+
+def restore(configuration: Configuration, data: Data, prefix: str, *, hard: bool) -> list[str]:
     """Says which flows it starts, and what could not come over. If it raises, drop the change.
 
     A hard restore also removes, stops and resets whatever the snapshot does not have.
+    The name of a plugin's function must start with `prefix`.
     """
     snapshot = parse(data, _Snapshot)
     running = {(f.type, f.name) for f in configuration.all_flows() if f.state is FlowState.RUNNING}
     notes = [
         *_restore_settings(configuration, snapshot, hard=hard),
-        *_restore_plugins(configuration, snapshot, hard=hard),
+        *_restore_plugins(configuration, snapshot, prefix, hard=hard),
         *_restore_variables(configuration, snapshot, hard=hard),
     ]
     plans = [
@@ -169,18 +205,20 @@ def restore(configuration: Configuration, data: Data, *, hard: bool) -> list[str
 def _restore_settings(
     configuration: Configuration, snapshot: _Snapshot, *, hard: bool
 ) -> Iterator[str]:
-    updates: dict[str, str | None] = dict.fromkeys(configuration.properties if hard else ())
+    edit_properties.update(configuration, dict.fromkeys(configuration.properties if hard else ()))
     for each in snapshot.delta_fi_properties:
-        if each.key in PROPERTIES and PROPERTIES[each.key].editable:
-            updates[each.key] = each.value
-        else:
-            yield f"The property {each.key} did not come over: it cannot be set here."
-    edit_properties.update(configuration, updates)
+        try:
+            edit_properties.update(configuration, {each.key: each.value})
+        except Refused as refusal:
+            yield f"The property {each.key} did not come over. {refusal}"
     given = {(link.link_type, link.name) for link in snapshot.links}
     others = (link for link in configuration.links if (link.link_type, link.name) not in given)
     configuration.links = [] if hard else list(others)
     for link in snapshot.links:
-        edit_properties.save_link(configuration, link)
+        try:
+            edit_properties.save_link(configuration, link)
+        except Refused as refusal:
+            yield f"The link {link.name} did not come over. {refusal}"
     timed = snapshot.delete_policies.get("timedPolicies", [])
     _restore_policies(configuration.delete_policies, timed, edit_policies.delete_policy, hard=hard)
     resume = snapshot.resume_policies
@@ -198,7 +236,7 @@ def _restore_policies(kept: Any, given: list[Data], read: Any, *, hard: bool) ->
 
 
 def _restore_plugins(
-    configuration: Configuration, snapshot: _Snapshot, *, hard: bool
+    configuration: Configuration, snapshot: _Snapshot, prefix: str, *, hard: bool
 ) -> Iterator[str]:
     listed = {each.plugin_coordinates.identity: each for each in snapshot.plugins}
     for plugin in list(configuration.plugins.values()) if hard else ():
@@ -211,7 +249,15 @@ def _restore_plugins(
         coordinates, function = each.plugin_coordinates, each.function
         if identity in installed:
             installed[identity].disabled = each.disabled
+            # Not put back, since another stack's snapshot names that stack's function.
+            if function and function != (now := installed[identity].function):
+                yield f"The plugin {identity} stays {now}. To go back, install {function}."
         elif function and function not in configuration.plugins:
+            try:
+                function_name(function, prefix)
+            except Refused as refusal:
+                yield f"The plugin {identity} did not come over. {refusal}"
+                continue
             # The tick reads its registration within seconds. Until then its data waits.
             configuration.plugins[function] = Plugin(
                 function=function,
@@ -220,7 +266,7 @@ def _restore_plugins(
                 disabled=each.disabled,
             )
             edit_flows.save(configuration, [read_plan(plan) for plan in each.flow_plans], function)
-        elif not coordinates.group_id.startswith(SYSTEM.group_id):
+        elif coordinates.group_id != SYSTEM.group_id:
             yield (
                 f"The plugin {identity} did not come over: it is the container image "
                 f"{each.image_name}. If it is written in Python, deploy it as a function, install "
@@ -240,12 +286,18 @@ def _restore_variables(
             continue
         present = {variable.name: variable for variable in owner.variables}
         given = {each.name: _unmasked(each, present.get(each.name)) for each in entry.variables}
+        for name in () if hard else given.keys() & present.keys():
+            if given[name].value is None:
+                given[name] = present[name]
         for each in entry.variables:
             if each.masked and each.text and not given[each.name].text:
                 yield f"The masked variable {each.name} has no value here. Set it."
         if isinstance(owner, Plugin) and present:  # its registration defines them
             values = {name: None for name, each in present.items() if hard and not each.masked}
-            wanted = {**values, **{name: each.value for name, each in given.items()}}
+            # What was set in secret must not go into a variable that is no longer masked.
+            clear = {name for name, each in present.items() if not each.masked}
+            safe = (each for each in given.values() if not (each.masked and each.name in clear))
+            wanted = {**values, **{each.name: each.value for each in safe}}
             merged = [replace(v, value=wanted.get(name, v.value)) for name, v in present.items()]
         else:
             merged = list((({} if hard else present) | given).values())
@@ -260,7 +312,8 @@ def _unmasked(given: Variable, present: Variable | None) -> Variable:
         hidden = given.masked and text and not text.strip("*")
         return getattr(present, name, None) if hidden else text
 
-    return replace(given, value=real("value"), default_value=real("default_value"))
+    masked = given.masked or bool(present and present.masked)
+    return replace(given, value=real("value"), default_value=real("default_value"), masked=masked)
 
 
 def _restore_flows(
@@ -271,11 +324,10 @@ def _restore_flows(
         each = listed.pop((flow.type, flow.name), _Flow(name=flow.name) if hard else None)
         if each:
             state = each.state or (FlowState.RUNNING if each.running else FlowState.STOPPED)
-            # A soft restore stops nothing, ends no pause, and takes no flow out of test mode.
+            # A soft restore stops nothing, ends no pause, and removes no setting.
             if hard or state is FlowState.PAUSED or flow.state is FlowState.STOPPED:
                 flow.state = state
-            testing = each.test_mode or (flow.test_mode and not hard)
-            set_all(flow, replace(each, test_mode=testing), strict=False)
+            set_all(flow, each if hard else laid_over(each, flow), strict=False)
         for error in flow.build.errors if not flow.plugin else ():
             java = error.error_type is FlowErrorType.UNREGISTERED_ACTION
             advice = ". Install its plugin, or if it is in Java, rewrite it in Python" * java

@@ -28,7 +28,7 @@ def make_files(
         if not mine and now < on_error_due(flow.actions[index]):
             continue
         source = configuration.find(FlowType.ON_ERROR_DATA_SOURCE, name)
-        if source is None or too_many_errors(services, source):
+        if source is None or (not file.test_run and too_many_errors(services, source)):
             made[did] = services.deltafiles.get(did) is not None
             continue
         child = error_file(file, did, source, now)

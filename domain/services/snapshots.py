@@ -14,6 +14,7 @@ from domain.configuration.changes import Difference, differences
 from domain.configuration.configuration import Configuration
 from domain.engine.ports import Services
 from domain.errors import NotFound, TooLarge
+from domain.services.flow_tests.saved import replace_those_of
 from domain.values import Value
 
 AUTOMATIC_KEPT = 50
@@ -48,6 +49,7 @@ class Outcome:
 class Snapshots:
     services: Services
     bodies: Bodies
+    plugin_prefix: str
 
     def newest_first(self) -> list[Snapshot]:
         kept = self.services.state.all(_GROUP, Snapshot).values()
@@ -61,6 +63,13 @@ class Snapshots:
         if (body := self.bodies.read(id)) is None:
             raise NotFound(f"Could not find a snapshot with an ID of {id}")
         return msgspec.json.decode(body, type=dict[str, Any])
+
+    def shown(self, id: str) -> dict[str, Any]:
+        return snapshots.shown(self.data(id), self.services.configuration.current())
+
+    def take_in(self, snapshot: Snapshot, data: dict[str, Any]) -> Snapshot:
+        replaced = self.data(snapshot.id) if self.find(snapshot.id) else {}
+        return self.keep(snapshot, snapshots.for_keeping(data, replaced))
 
     def take(self, reason: str | None, *, automatic: bool = False) -> Snapshot:
         clock = self.services.clock
@@ -107,16 +116,27 @@ class Snapshots:
     def restore(self, id: str, *, hard: bool, dry_run: bool = False) -> Outcome:
         data = self.data(id)
         reason = f"Before restoring snapshot {id}"
-        return self.change(
-            reason, lambda c: snapshots.restore(c, data, hard=hard), dry_run=dry_run
-        )[0]
+        removed: set[str] = set()
+
+        def apply(configuration: Configuration) -> list[str]:
+            before = set(configuration.plugins)
+            notes = snapshots.restore(configuration, data, self.plugin_prefix, hard=hard)
+            removed.clear()
+            removed.update(before - configuration.plugins.keys())
+            return notes
+
+        outcome, _ = self.change(reason, apply, dry_run=dry_run)
+        for function in () if dry_run else removed:
+            replace_those_of(self.services.state, function, [])
+        return outcome
 
     def compare(self, older: str, newer: str | None) -> list[Difference]:
         """With no `newer`, the configuration as it is now."""
         current = self.services.configuration.current()
 
         def restored(id: str) -> Configuration:
-            snapshots.restore(configuration := copy.deepcopy(current), self.data(id), hard=True)
+            configuration = copy.deepcopy(current)
+            snapshots.restore(configuration, self.data(id), self.plugin_prefix, hard=True)
             return configuration
 
         return list(differences(restored(older), restored(newer) if newer else current))

@@ -34,7 +34,7 @@ def install(plugins: Sequence[LocalPlugin], functions: LocalFunctions) -> None:
             raise click.ClickException(f"Two plugin folders are named {local.name}. Rename one")
         functions[function] = local.function
         try:
-            plugin = lifecycle(wiring()).install(function, prefix)
+            plugin = lifecycle(wiring()).install(function, prefix, before=lambda: None)
         except Refused as error:
             raise click.ClickException(str(error)) from None
         assert plugin

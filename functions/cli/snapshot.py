@@ -117,7 +117,7 @@ def restore(session: Session, id: str, soft: bool, dry_run: bool) -> None:
             raise Failure("Nothing was restored.", *result["errors"])
         outcome["notes"] = result["info"]
     shown = [*difference_lines(outcome["differences"]), *map(text, outcome["notes"])]
-    session.out.result(outcome, *shown)
+    session.out.result(outcome, *(shown or [text("Nothing differs.")]))
     session.out.remark("Nothing was changed." if dry_run else f"Restored {asked['id']}.")
 
 

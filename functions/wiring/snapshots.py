@@ -6,4 +6,5 @@ from infra.snapshots import S3SnapshotBodies
 
 
 def snapshots(wiring: Wiring) -> Snapshots:
-    return Snapshots(wiring, S3SnapshotBodies(wiring.settings.spill_bucket))
+    bodies = S3SnapshotBodies(wiring.settings.spill_bucket)
+    return Snapshots(wiring, bodies, wiring.settings.plugin_function_prefix)

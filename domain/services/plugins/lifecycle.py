@@ -1,6 +1,5 @@
 """Installing and removing plugins, and keeping each in step with its function."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +9,7 @@ from domain import VERSION
 from domain.configuration.builds import rebuild
 from domain.configuration.configuration import Configuration
 from domain.configuration.flows import FlowState
-from domain.configuration.plugins import Coordinates, Plugin, PluginState
+from domain.configuration.plugins import Coordinates, Plugin, PluginState, function_name
 from domain.configuration.registration import Registration, read_registration, register
 from domain.engine.ports import ConfigurationStore
 from domain.errors import Refused, TooLarge, TryLater
@@ -22,10 +21,6 @@ _ATTEMPTS = 3
 _DESCRIBE_SECONDS = 20  # inside the gateway's 30
 _ERROR_CHARACTERS = 4000
 _UNSETTLED = (PluginState.PENDING, PluginState.INSTALLING)
-_FUNCTION = re.compile(
-    r"(arn:aws[a-z-]*:lambda:[a-z0-9-]+:\d{12}:function:)?(?P<name>[\w-]{1,64})(:[\w$-]{1,128})?",
-    re.ASCII,
-)
 
 
 @dataclass(frozen=True)
@@ -34,28 +29,25 @@ class Lifecycle:
     functions: PluginFunctions
     state: StateStore
 
-    def install(self, function: str, prefix: str) -> Plugin | None:
-        """Gives the plugin as it then stands, unless someone has removed it already."""
-        named = _FUNCTION.fullmatch(function)
-        if not named:
-            raise Refused(
-                f"{function[:200]!r} is not the name or ARN of a Lambda function. "
-                "Deploy the plugin as a function, and install that"
-            )
-        if not named["name"].startswith(prefix):
-            raise Refused(f"The name of a plugin's function must start with {prefix}")
+    def install(self, function: str, prefix: str, before: Callable[[], object]) -> Plugin | None:
+        """Gives the plugin as it then stands, unless someone has removed it already.
+
+        `before` is called only if something is about to change.
+        """
+        name = function_name(function, prefix)
         status = self.functions.status(function)
         if status.deployment is None:
             raise Refused(str(status.reason))
 
         def add(configuration: Configuration) -> Plugin:
             unread = Coordinates(group_id="lambda", artifact_id=function, version="unknown")
-            new = Plugin(function=function, coordinates=unread, display_name=named["name"])
+            new = Plugin(function=function, coordinates=unread, display_name=name)
             plugin = configuration.plugins.setdefault(function, new)
             if len(configuration.plugins) > PLUGINS:
                 raise TooLarge(f"A system holds at most {PLUGINS} plugins")
             return _start_over(configuration, plugin)
 
+        before()
         self._follow(self.store.change(add), status)
         return self.store.current().plugins.get(function)
 

@@ -49,8 +49,10 @@ def plugin_install_status(call: Call) -> dict[str, Any]:
 @reported
 def install_plugin(call: Call, image: str, image_pull_secret: str = "") -> list[str]:
     prefix = call.wiring.settings.plugin_function_prefix
-    snapshots(call.wiring).take(f"Pre-install snapshot for plugin: {image}", automatic=True)
-    plugin = lifecycle(call.wiring).install(image.strip(), prefix)
+    reason = f"Pre-install snapshot for plugin: {image}"
+    plugin = lifecycle(call.wiring).install(
+        image.strip(), prefix, before=lambda: snapshots(call.wiring).take(reason, automatic=True)
+    )
     if plugin is None:
         raise Refused("The plugin was uninstalled meanwhile")
     if plugin.install_error:

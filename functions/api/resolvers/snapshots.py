@@ -4,7 +4,6 @@ from typing import Any
 from uuid import NAMESPACE_URL, UUID, uuid5
 
 from domain.configuration.changes import Difference
-from domain.configuration.snapshots import for_keeping, shown
 from domain.errors import NotFound, Refused
 from domain.search.rows import compose, fold
 from domain.services.snapshots import Outcome, Snapshot
@@ -59,7 +58,7 @@ def by_filter(
 
 @field("SystemSnapshot", "snapshot")
 def body(snapshot: Snapshot, call: Call) -> dict[str, Any]:
-    return shown(snapshots(call.wiring).data(snapshot.id))
+    return snapshots(call.wiring).shown(snapshot.id)
 
 
 @query("compareSnapshots")
@@ -92,7 +91,7 @@ def import_snapshot(call: Call, snapshot: dict[str, Any]) -> Snapshot:
     except ValueError:  # DeltaFi's older ids are not UUIDs
         id = uuid5(NAMESPACE_URL, snapshot["id"])
     head = Snapshot(id=str(id), created=snapshot["created"], reason=snapshot.get("reason"))
-    return snapshots(call.wiring).keep(head, for_keeping(snapshot["snapshot"]))
+    return snapshots(call.wiring).take_in(head, snapshot["snapshot"])
 
 
 @mutation("importSnapshotAndReset")

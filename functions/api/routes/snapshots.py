@@ -13,4 +13,5 @@ def current(call: Call) -> Response:
     from domain.configuration.snapshots import capture, shown  # an ingress should not pay for it
 
     head = {"id": uuid4(), "reason": None, "created": call.wiring.clock.now(), "schemaVersion": 2}
-    return json_reply(head | {"snapshot": shown(capture(call.wiring.configuration.current()))})
+    configuration = call.wiring.configuration.current()
+    return json_reply(head | {"snapshot": shown(capture(configuration), configuration)})

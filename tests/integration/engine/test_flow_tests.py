@@ -109,8 +109,12 @@ def test_a_test_neither_trips_a_breaker_nor_waits_for_one(stack, stopped, listen
     assert is_open()
 
 
-def test_an_on_error_file_belongs_to_the_test_and_its_error_needs_nobody(stack, stopped, listener):
+def test_an_on_error_file_belongs_to_the_test_and_its_error_needs_nobody(
+    stack, stopped, listener, monkeypatch
+):
     flows.on_error(stack, "errors", "ok", state=None)
+    stack.graphql('mutation { setOnErrorDataSourceMaxErrors(name: "errors", maxErrors: 0) }')
+    monkeypatch.setattr("functions.wiring.core.Wiring.unacknowledged_errors", lambda *_: 1)
     expected = {"stage": "ERROR", "children": [{"stage": "COMPLETE", "expectedFlows": [OUT]}]}
 
     ended = run(stack, case(expected, inputs=[FAIL], dataSources=["in", "errors"]))
