@@ -32,7 +32,7 @@ from infra.documents import Bodies, Document
 from infra.tables import StateItem, aws_errors, transaction
 
 _REQUEST_BYTES = 300_000
-_CHUNKS_IN_A_BLOCK = 256
+CHUNKS_IN_A_BLOCK = 256
 _CHUNKS_READ_AT_ONCE = 32
 _LEASE = timedelta(minutes=2)
 _LISTED, _UNFINISHED = "jobs", "jobs#unfinished"
@@ -174,7 +174,7 @@ def _job_item(job: Job) -> JobItem:
 
 
 def _chunk_key(job: Job, number: int) -> tuple[str, str]:
-    return f"job#{job.id}#{number // _CHUNKS_IN_A_BLOCK}", f"{number:09}"
+    return f"job#{job.id}#{number // CHUNKS_IN_A_BLOCK}", f"{number:09}"
 
 
 def _chunk_item(job: Job, chunk: Chunk) -> ChunkItem:

@@ -20,7 +20,7 @@ from functions.wiring.core import wiring
 # No action starts later than this into a batch, so each has nearly the whole timeout to itself,
 # and a slow one does not hold up the messages behind it for long.
 _START_WITHIN = timedelta(seconds=15)
-_RETRY_SECONDS = 15
+RETRY_SECONDS = 15
 
 
 @observed
@@ -49,7 +49,7 @@ def handler(event: dict[str, Any], context: Any) -> Any:
                 act(work, again=deliveries > 1 or work in failed_together)
         except Exception:
             with suppress(TryLater):
-                services.queue.redeliver(record.receipt_handle, _RETRY_SECONDS * deliveries)
+                services.queue.redeliver(record.receipt_handle, RETRY_SECONDS * deliveries)
             raise
 
     def act(work: Work, *, again: bool) -> None:

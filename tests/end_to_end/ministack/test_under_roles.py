@@ -167,7 +167,7 @@ def test_a_plugin_is_installed_and_run(stack, listener):
 
 def test_work_that_keeps_failing_is_done_by_the_dead_letter_function(stack, listener, monkeypatch):
     passthrough(stack, listener)
-    monkeypatch.setattr("functions.action.handler._RETRY_SECONDS", 0)
+    monkeypatch.setattr("functions.action.handler.RETRY_SECONDS", 0)
     stack.ingest("in")
 
     with monkeypatch.context() as broken:

@@ -86,7 +86,7 @@ def test_a_preview_says_when_the_index_is_behind(stack, outage):
 
 @pytest.mark.parametrize(("rate", "each_second"), [(3, [3, 3, 1]), (0.5, [1, 0, 1, 0, 1])])
 def test_a_paced_job_keeps_to_its_rate(stack, outage, monkeypatch, rate, each_second):
-    monkeypatch.setattr("infra.jobs._CHUNKS_IN_A_BLOCK", 2)
+    monkeypatch.setattr("infra.jobs.CHUNKS_IN_A_BLOCK", 2)
     dids = outage.errors(sum(each_second))
     began = stack.clock.now()
 
